@@ -1,0 +1,3 @@
+from graphlab_spark.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,59 @@
+"""classify, embed and the rest, as users call them."""
+
+from typing import Any, TypeVar
+
+from pyspark.sql import DataFrame
+
+from graphlab_spark.api import jobs
+from graphlab_spark.api.results import as_frame
+from graphlab_spark.classification import CLASSIFIERS
+from graphlab_spark.classification.job import Labelling
+from graphlab_spark.classification.problem import Classifier
+from graphlab_spark.embedding import EMBEDDERS
+from graphlab_spark.embedding.job import Embedder
+from graphlab_spark.engine.plan import Execution
+from graphlab_spark.errors import InputError
+from graphlab_spark.graph.graph import Graph
+from graphlab_spark.graph.running import Delivery
+from graphlab_spark.options import split_options
+
+M = TypeVar("M")
+
+
+def classify(
+    graph: Graph,
+    known: Any,
+    method: Classifier | None = None,
+    *,
+    execution: Execution | None = None,
+    **options: Any,
+) -> DataFrame:
+    """Label every node from the `known` ones, a table of `id` and `label`.
+
+    `options`: multi_label, positive; out and overwrite to publish the result.
+    """
+    labelling, delivery = split_options(options, Labelling, Delivery)
+    job = jobs.classify_job(graph, known, _method(method, Classifier, CLASSIFIERS), labelling)
+    return as_frame(graph.run(job, execution, delivery))
+
+
+def embed(
+    graph: Graph,
+    method: Embedder | None = None,
+    *,
+    execution: Execution | None = None,
+    **options: Any,
+) -> DataFrame:
+    """Give every node a vector. `options`: out and overwrite to publish the result."""
+    (delivery,) = split_options(options, Delivery)
+    job = jobs.embed_job(graph, _method(method, Embedder, EMBEDDERS))
+    return as_frame(graph.run(job, execution, delivery))
+
+
+def _method(given: Any, kind: type[M], choices: list[type[M]]) -> M:
+    if given is None:
+        return choices[0]()
+    if not isinstance(given, kind):
+        names = ", ".join(f"gl.{choice.__name__}()" for choice in choices)
+        raise InputError(f"The method must be an object such as {names}, not {given!r}.")
+    return given

@@ -1,0 +1,108 @@
+"""Non-negative mass that flows out from the labelled nodes, one column a class.
+
+A row's total tells how much of the labels has reached a node, and 0 that none has. With several
+labels a node, the total has a last column of its own.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from graphlab_spark.classification.problem import Classifier, Known, Problem
+from graphlab_spark.engine import Array, Blocks, Footprint, Size, kernel
+from graphlab_spark.engine.rounds import Convergence, iterate, report
+from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.options import option
+
+# Mass shrinks with each hop. It is held at this level, so that far nodes still count as reached.
+_FAINTEST = 1e-20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diffusion(Classifier):
+    takes_multi_label = True
+
+    max_iter: int = option(200, "Most rounds to run.", at_least=1)
+    tol: float = option(
+        1e-4, "Stop when a round changes the result by less. 0 runs every round.", at_least=0
+    )
+
+    def footprint(self, size: Size) -> Footprint:
+        row = 4 * (size.classes + 1)
+        return Footprint(per_node=5 * row + 48, per_pulled_node=row)
+
+    def diffuse(
+        self, problem: Problem, step: Callable[..., Array]
+    ) -> tuple[Blocks[Array], Convergence]:
+        """Repeat `mass = step(csr, pulled mass, sources)`, from `start`."""
+        engine, links = problem.graph.engine, problem.graph.links
+        sources = engine.map(sources_of, problem.known, problem.multi_label)
+        mass, outcome = iterate(
+            engine,
+            engine.map(self.start, links.rows, sources),
+            lambda mass: engine.map(step, links.rows, links.pull(mass), sources),
+            partial(engine.map, largest_relative_change),
+            self.max_iter,
+            self.tol,
+        )
+        report(engine, outcome)
+        return mass, outcome
+
+    def start(self, csr: Csr, sources: Known) -> Array:
+        return sources.dense()
+
+
+def sources_of(known: Known, multi_label: bool) -> Known:
+    if not multi_label:
+        return known
+    return Known(known.size, known.rows, np.pad(known.targets, ((0, 0), (0, 1)), constant_values=1))
+
+
+def neighbour_mean(csr: Csr, pulled: Array, times: float = 1.0) -> Array:
+    mass = csr.times(pulled, np.float32(times) * power(csr.sums(), -1))
+    _keep_above_zero(mass)
+    return mass
+
+
+def parted(mass: Array, multi_label: bool) -> tuple[Array, Array]:
+    """The classes' mass, and the total as a column."""
+    if multi_label:
+        return mass[:, :-1], mass[:, -1:]
+    return mass, mass @ np.ones((mass.shape[1], 1), np.float32)
+
+
+def shares(mass: Array, multi_label: bool) -> Array:
+    """Each class's share of what reached a node, or NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.divide(*parted(mass, multi_label))
+
+
+def largest_relative_change(before: Array, after: Array) -> float:
+    return _largest_relative_change(before, after)
+
+
+@kernel
+def _largest_relative_change(before: Array, after: Array) -> float:
+    """Relative to the node's own total, so that faint mass must settle too."""
+    largest = np.float32(0)
+    for i in range(len(after)):
+        total = moved = np.float32(0)
+        for c in range(after.shape[1]):
+            total += after[i, c]
+            moved = max(moved, abs(after[i, c] - before[i, c]))
+        if moved > largest * total:
+            largest = moved / total
+    return float(largest)
+
+
+@kernel
+def _keep_above_zero(mass: Array) -> None:
+    for i in range(len(mass)):
+        total = np.float32(0)
+        for c in range(mass.shape[1]):
+            total += mass[i, c]
+        if 0 < total < _FAINTEST:
+            for c in range(mass.shape[1]):
+                mass[i, c] = mass[i, c] / total * _FAINTEST

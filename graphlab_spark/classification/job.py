@@ -1,0 +1,110 @@
+"""The classify job: from labels to the output table, whatever the method."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphlab_spark.classification.problem import Classifier, Known, Problem, pose
+from graphlab_spark.engine import Array, LazyPieces, Output, in_pieces, lists
+from graphlab_spark.errors import InputError, suggestion
+from graphlab_spark.graph.arrays import starts
+from graphlab_spark.graph.blocks import BlockGraph, Chunks
+from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.options import Options, option
+
+STATUSES = ["given", "inferred", "unreached"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelling(Options):
+    """What to make of the labels."""
+
+    multi_label: bool = option(False, "A node may have several labels.")
+    positive: Any = option(None, "Add a column `score` with the probability of this label.")
+
+
+def classify(method: Classifier, labelling: Labelling, graph: BlockGraph, labels: Chunks) -> Output:
+    engine = graph.engine
+    with engine.journal.stage("labels"):
+        problem = pose(graph, labels, labelling.multi_label)
+    positive = None if labelling.positive is None else class_number(labelling.positive, problem)
+    with engine.journal.stage(method.name):
+        probabilities = method.predict(problem)
+        statuses = engine.map(_statuses, probabilities, problem.known)
+        counts = engine.total(engine.map(np.bincount, statuses, None, len(STATUSES)))
+    engine.journal.record(
+        classes=problem.classes,
+        labels_per_class=problem.counts.tolist(),
+        status=dict(zip(STATUSES, counts.tolist(), strict=True)),
+    )
+    classes = pa.array(problem.classes, labels.schema.field("label").type)
+    layout = _Layout(graph.scheme, classes, problem.prior, problem.multi_label, positive)
+    rows = engine.map(layout.pieces, graph.keys, probabilities, statuses, problem.known)
+    return Output(layout.schema, rows)
+
+
+def class_number(label: Any, problem: Problem) -> int:
+    """Find a class by its value, or by its text as a command line gives it."""
+    spellings = [str(known) for known in problem.classes]
+    for number, known in enumerate(problem.classes):
+        if str(label) in (spellings[number], json.dumps(known)) or label == known:
+            return number
+    raise InputError(
+        f"No labelled node has the label {label!r}. {suggestion(str(label), spellings)}"
+    )
+
+
+def _statuses(probabilities: Array, known: Known) -> Array:
+    statuses = 1 + np.isnan(probabilities[:, 0]).astype(np.int8)
+    statuses[known.rows] = 0
+    return statuses
+
+
+@dataclass(frozen=True)
+class _Layout:
+    scheme: IdScheme
+    classes: pa.Array
+    prior: Array
+    multi_label: bool
+    positive: int | None
+
+    @property
+    def schema(self) -> pa.Schema:
+        kind, metadata = self.classes.type, {"classes": json.dumps(self.classes.to_pylist())}
+        return pa.schema(
+            [
+                *self.scheme.fields,
+                ("labels", pa.list_(kind)) if self.multi_label else ("label", kind),
+                ("confidence", pa.float32()),
+                pa.field("probabilities", pa.list_(pa.float32()), metadata=metadata),
+                ("status", pa.string()),
+                *[("score", pa.float32())] * (self.positive is not None),
+            ]
+        )
+
+    def pieces(self, keys: pa.Array, scores: Array, statuses: Array, known: Known) -> LazyPieces:
+        scores = np.minimum(scores, 1, dtype=np.float32)
+        scores[statuses == 2], scores[known.rows] = self.prior, known.targets
+        spans = in_pieces(len(keys), 4 * len(self.classes) + 32)
+        return LazyPieces(self._piece, (keys, scores, statuses), spans)
+
+    def _piece(self, keys: pa.Array, scores: Array, statuses: Array, span: slice) -> pa.Table:
+        scores, unreached = scores[span], statuses[span] == 2
+        # A tie, to rounding, goes to the first class.
+        best = (scores >= scores.max(axis=1, keepdims=True) * np.float32(1 - 1e-6)).argmax(axis=1)
+        if self.multi_label:
+            chosen = scores >= 0.5
+            chosen[np.arange(len(best)), best] = True
+            chosen[unreached] = False
+            offsets, names = starts(chosen.sum(axis=1)), self.classes.take(chosen.nonzero()[1])
+            labels = pa.ListArray.from_arrays(offsets, names, mask=pa.array(unreached))
+        else:
+            labels = self.classes.take(pa.array(best, mask=unreached))
+        confidence = pa.array(scores[np.arange(len(best)), best], mask=unreached)
+        columns = [labels, confidence, lists(scores), pa.array(STATUSES).take(statuses[span])]
+        if self.positive is not None:
+            columns.append(pa.array(scores[:, self.positive], mask=unreached))
+        return pa.table([*self.scheme.columns(keys[span]), *columns], schema=self.schema)

@@ -1,0 +1,112 @@
+"""What a classifier is given, and what it must return."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.errors import EXAMPLES, InputError, examples
+from graphlab_spark.graph import ids
+from graphlab_spark.graph.blocks import BlockGraph, Chunks
+from graphlab_spark.graph.method import Method
+
+_FEW_CLASSES = 12
+
+
+@dataclass(frozen=True)
+class Known:
+    """The labelled nodes of one block."""
+
+    size: int  # all of the block's nodes
+    rows: Array  # ascending
+    targets: Array  # float32, rows × classes: 1 where the node has the class
+
+    def dense(self) -> Array:
+        scores = np.zeros((self.size, self.targets.shape[1]), np.float32)
+        scores[self.rows] = self.targets
+        return scores
+
+    def where(self, keep: Array) -> "Known":
+        return Known(self.size, self.rows[keep], self.targets[keep])
+
+
+@dataclass(frozen=True)
+class Problem:
+    graph: BlockGraph
+    known: Blocks[Known]
+    classes: list[Any]  # sorted
+    counts: Array  # labelled nodes in each class
+    labelled: int
+    multi_label: bool = False
+    scores: Blocks[Array] | None = None  # the user's own, from --priors; NaN where a node has none
+
+    @property
+    def prior(self) -> Array:
+        return self.counts / self.labelled
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classifier(Method):
+    takes_multi_label: ClassVar[bool] = False
+    takes_priors: ClassVar[bool] = False
+
+    def predict(self, problem: Problem) -> Blocks[Array]:
+        """Each node's class probabilities, or a row of NaN where nothing reached it."""
+        raise NotImplementedError
+
+
+def pose(graph: BlockGraph, labels: Chunks, multi_label: bool) -> Problem:
+    """Match the labels with the graph, and refuse those that no method could learn from."""
+    engine = graph.engine
+    table = graph.match(labels, "labels")
+    surveys = engine.collect(engine.map(_survey, table, graph.keys))
+    counts: Counter[Any] = sum((survey[0] for survey in surveys), Counter())
+    labelled, torn = sum(s[1] for s in surveys), sum(s[2] for s in surveys)
+    classes = sorted(counts)
+    if torn and not multi_label:
+        raise InputError(
+            f"{torn:,} node(s) have more than one label, such as "
+            f"{examples(node for survey in surveys for node in survey[3])}. "
+            "Give --multi-label, or keep one label for each node."
+        )
+    if len(classes) == 1:
+        raise InputError(
+            f"All {labelled:,} labelled node(s) have the label {classes[0]!r}, and classify needs "
+            "two classes or more. With examples of one class only, use `rank`."
+        )
+    if len(classes) > max(_FEW_CLASSES, 0.8 * counts.total()):
+        raise InputError(
+            f"The labels are nearly unique: {len(classes):,} values in {counts.total():,} rows, "
+            f"such as {examples(classes)}. Name the column of classes with --label-column."
+        )
+    known = engine.map(_known, table, graph.keys, classes)
+    return Problem(
+        graph, known, classes, np.array([counts[c] for c in classes]), labelled, multi_label
+    )
+
+
+def _pairs(table: pa.Table, classes: pa.Array) -> tuple[Array, Array]:
+    """The distinct (row, class number) pairs."""
+    numbers = pc.index_in(table["label"], classes).to_numpy()
+    return np.divmod(np.unique(table["row"].to_numpy().astype(np.int64) << 32 | numbers), 1 << 32)
+
+
+def _survey(table: pa.Table, keys: pa.Array) -> tuple[Counter[Any], int, int, list[str]]:
+    classes = table["label"].unique()
+    rows, numbers = _pairs(table, classes)
+    nodes, labels_each = np.unique(rows, return_counts=True)
+    counts = dict(zip(classes.to_pylist(), np.bincount(numbers).tolist(), strict=True))
+    torn = nodes[labels_each > 1]
+    return Counter(counts), len(nodes), len(torn), ids.shown(keys.take(torn[:EXAMPLES]))
+
+
+def _known(table: pa.Table, keys: pa.Array, classes: list[Any]) -> Known:
+    rows, numbers = _pairs(table, pa.array(classes, table["label"].type))
+    nodes, places = np.unique(rows, return_inverse=True)
+    targets = np.zeros((len(nodes), len(classes)), np.float32)
+    targets[places, numbers] = 1
+    return Known(len(keys), nodes, targets)

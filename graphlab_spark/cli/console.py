@@ -1,0 +1,75 @@
+"""What a person or a scheduler's log sees: progress on standard error, a summary on output."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from graphlab_spark.errors import without_credentials
+
+
+class _Handler(logging.Handler):
+    """A bar on a terminal, and plain lines anywhere else."""
+
+    def __init__(self, bar: Progress) -> None:
+        super().__init__()
+        self._bar = bar
+        self._task = bar.add_task("start", total=None)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        progress = getattr(record, "progress", None)
+        if progress and self._bar.console.is_terminal:
+            self._bar.update(self._task, description=str(progress), completed=progress.done)
+            self._bar.tasks[0].total = progress.total or None
+        elif record.levelno >= logging.INFO:
+            say(
+                self._bar.console,
+                "Warning: " * (record.levelno >= logging.WARNING) + record.getMessage(),
+            )
+
+
+def say(console: Console, text: str) -> None:
+    """Users' text is never markup, and never a terminal's escape code."""
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    console.print(
+        without_credentials(shown), markup=False, highlight=False, emoji=False, soft_wrap=True
+    )
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    console, log = Console(stderr=True), logging.getLogger("graphlab_spark")
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        handler, level = _Handler(bar), log.level
+        log.addHandler(handler)
+        log.setLevel(logging.DEBUG)
+        try:
+            yield
+        finally:
+            log.removeHandler(handler)
+            log.setLevel(level)
+
+
+def summarise(manifest: dict[str, Any], out: str) -> None:
+    graph = manifest["graph"]
+    lines = [f"Graph: {graph['nodes']:,} nodes, {graph['edges']:,} edges"]
+    cleaning = ("repeats_merged", "self_loops_dropped", "zero_weights_dropped", "edges_excluded")
+    if changed := [f"{graph[key]:,} {key.replace('_', ' ')}" for key in cleaning if graph[key]]:
+        lines[0] += f" ({', '.join(changed)})"
+    if method := manifest["parameters"].get("method"):
+        lines.append(f"Method: {method}")
+    if ended := manifest.get("convergence"):
+        how = "converged after" if ended["converged"] else "stopped by --max-iter at"
+        lines[-1] += f", {how} {ended['rounds']} rounds"
+    if losses := manifest.get("loss"):
+        lines.append(f"Mean loss per pass: {', '.join(f'{loss:.3f}' for loss in losses)}")
+    if statuses := manifest.get("status"):
+        lines.append("Nodes: " + ", ".join(f"{n:,} {name}" for name, n in statuses.items() if n))
+    lines.append(f"Wrote {out} in {manifest['seconds']['total']:.1f} s")
+    say(Console(), "\n".join(lines))

@@ -1,0 +1,109 @@
+"""Starts Spark for the command line. What spark-submit or a cluster has set is left alone."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyspark
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from graphlab_spark.engine import session
+from graphlab_spark.errors import GraphLabError, InputError, without_credentials
+from graphlab_spark.options import Options, option
+
+# For a local master, and only where nothing else sets them. None changes a result.
+LOCAL_SETTINGS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.shuffle.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",
+    "spark.shuffle.file.buffer": "1m",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.classic.shuffleDependency.fileCleanup.enabled": "true",
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "4096",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection(Options):
+    """Which Spark to use."""
+
+    master: str | None = option(
+        None, "A Spark master, or sc://HOST for Spark Connect. By default, Spark's own setting."
+    )
+    verbose: bool = option(False, "Show Spark's log, and stack traces.")
+
+
+def start(connection: Connection) -> SparkSession:
+    master = connection.master or os.environ.get("SPARK_REMOTE")
+    if running := SparkSession.getActiveSession():
+        return running
+    if master and master.startswith("sc://"):
+        return SparkSession.builder.remote(master).getOrCreate()
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:
+        _launch_jvm(connection.verbose)
+    elif master:
+        raise InputError("Under spark-submit, give --master to spark-submit, before the job file.")
+    SparkContext._ensure_initialized()
+    conf = SparkConf().setIfMissing("spark.app.name", "graphlab-spark")
+    if master:
+        conf.setMaster(master)
+    if re.fullmatch(r"local(\[.*)?", conf.get("spark.master") or "local"):
+        for key, value in LOCAL_SETTINGS.items():
+            conf.setIfMissing(key, value)
+    if not connection.verbose:
+        conf.setIfMissing("spark.log.level", "ERROR")
+    spark = SparkSession.builder.config(conf=conf).getOrCreate()
+    session.warm_up(spark)
+    return spark
+
+
+def _launch_jvm(verbose: bool) -> None:
+    _require_java()
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(session.machine_memory() >> 22, 1024)}m")
+    with tempfile.TemporaryFile() as log, _errors_to(2 if verbose else log.fileno()):
+        try:
+            SparkContext._ensure_initialized()
+        except PySparkException as error:
+            log.seek(0)
+            said = without_credentials(log.read().decode(errors="replace").strip()[-600:])
+            raise GraphLabError(f"Spark did not start. It said: {said}") from error
+
+
+@contextmanager
+def _errors_to(descriptor: int) -> Iterator[None]:
+    """A process started inside keeps this as its standard error."""
+    ours = os.dup(2)
+    os.dup2(descriptor, 2)
+    try:
+        yield
+    finally:
+        os.dup2(ours, 2)
+        os.close(ours)
+
+
+def _require_java() -> None:
+    suitable = (8, 11, 17) if pyspark.__version__.startswith("3.") else (17, 21)
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=f"{home}/bin" if home else None)
+    said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
+    found = re.search(r'version "(?:1\.)?(\d+)', said)
+    if not found or int(found[1]) not in suitable:
+        has = f"Java {found[1]}" if found else "no Java"
+        raise GraphLabError(
+            f"Spark {pyspark.__version__} needs Java {' or '.join(map(str, suitable))}, but "
+            f"{'JAVA_HOME' if home else 'PATH'} has {has}: install one and point JAVA_HOME at it."
+        )

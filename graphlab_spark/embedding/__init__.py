@@ -1,0 +1,7 @@
+"""Turning nodes into vectors: one file a method, and the trainers."""
+
+from graphlab_spark.embedding.deepwalk import DeepWalk
+from graphlab_spark.embedding.job import Embedder
+
+# The first is the default.
+EMBEDDERS: list[type[Embedder]] = [DeepWalk]

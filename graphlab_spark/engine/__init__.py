@@ -1,0 +1,40 @@
+"""What algorithms are written against. Nothing named here needs Spark."""
+
+from graphlab_spark.engine.journal import Journal
+from graphlab_spark.engine.kernels import (
+    Array,
+    Scalar,
+    aligned_zeros,
+    in_parallel,
+    inline,
+    kernel,
+    over_rows,
+    prefetch,
+    uint64,
+)
+from graphlab_spark.engine.memory import MemoryEngine
+from graphlab_spark.engine.output import LazyPieces, Output, in_pieces, lists
+from graphlab_spark.engine.plan import Footprint, Size
+from graphlab_spark.engine.protocol import Blocks, Engine
+
+__all__ = [
+    "Array",
+    "Blocks",
+    "Engine",
+    "Footprint",
+    "Journal",
+    "LazyPieces",
+    "MemoryEngine",
+    "Output",
+    "Scalar",
+    "Size",
+    "aligned_zeros",
+    "in_parallel",
+    "in_pieces",
+    "inline",
+    "kernel",
+    "lists",
+    "over_rows",
+    "prefetch",
+    "uint64",
+]

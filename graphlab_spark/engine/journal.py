@@ -1,0 +1,77 @@
+"""What a run has to say: its facts, its warnings, its timings and its progress."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    done: float = 0
+    total: float = 0
+    unit: str = ""
+    seconds: float = 0
+
+    def __str__(self) -> str:
+        if not self.total:
+            return self.stage
+        rate = self.done / max(self.seconds, 1e-9)
+        shown = f"{rate:,.0f}" if rate >= 100 else f"{rate:.2f}"
+        return f"{self.stage}: {self.done / self.total:.0%}, {shown} {self.unit}/s"
+
+
+@dataclass
+class Journal:
+    facts: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    listener: Callable[[Progress], None] | None = None
+    current: str = ""
+    _started: float = 0
+
+    def record(self, **facts: Any) -> None:
+        """Keep small facts, fit for JSON, for the manifest."""
+        self.facts.update(facts)
+
+    def warn(self, message: str) -> None:
+        """Say something in the log and in the manifest."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Time a part of the job. A stage inside another is not counted twice."""
+        outer = self.current
+        self._enter(name)
+        try:
+            yield
+        finally:
+            self._enter(outer)
+
+    def progress(self, done: float, total: float, unit: str) -> None:
+        if self.listener:
+            elapsed = time.perf_counter() - self._started
+            self.listener(Progress(self.current, done, total, unit, elapsed))
+
+    def absorb(self, inner: "Journal") -> None:
+        """Take in the journal of a task that ran during the current stage."""
+        self.record(**inner.facts)
+        for message in inner.warnings:
+            self.warn(message)
+        for name, seconds in inner.seconds.items():
+            self._count(name, seconds)
+            self._count(self.current, -seconds)
+
+    def _enter(self, name: str) -> None:
+        now = time.perf_counter()
+        self._count(self.current, now - self._started)
+        self.current, self._started = name, now
+        if name:
+            self.progress(0, 0, "")
+
+    def _count(self, name: str, seconds: float) -> None:
+        if name:
+            self.seconds[name] = round(self.seconds.get(name, 0) + seconds, 3)

@@ -1,0 +1,31 @@
+"""The runner for a job that fits one process."""
+
+from collections.abc import Callable
+from typing import Any
+
+from graphlab_spark.engine.protocol import Blocks, Engine, T
+
+
+class MemoryEngine(Engine):
+    """Jobs use one block, whose kernels spread over threads. Tests use several."""
+
+    def numbers(self) -> Blocks[int]:
+        return Blocks(list(range(self.blocks)))
+
+    def map(self, function: Callable[..., T], *args: Any) -> Blocks[T]:
+        return Blocks(
+            [
+                function(*(arg.inner[block] if isinstance(arg, Blocks) else arg for arg in args))
+                for block in range(self.blocks)
+            ]
+        )
+
+    def exchange(self, send: Callable[..., list[T]], *args: Any) -> Blocks[list[T]]:
+        return Blocks([list(inbox) for inbox in zip(*self.map(send, *args).inner, strict=True)])
+
+    def collect(self, small: Blocks[T]) -> list[T]:
+        return list(small.inner)
+
+    def deal(self, chunks: list[T]) -> Blocks[list[T]]:
+        """Hand out chunks of input, as the sharded runner does."""
+        return Blocks([chunks[block :: self.blocks] for block in range(self.blocks)])

@@ -1,0 +1,72 @@
+"""The few operations that every algorithm is made of."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, Generic, TypeVar
+
+from graphlab_spark.engine.journal import Journal
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Blocks(Generic[T_co]):
+    """One value for each block. Only the engine that made it can look inside.
+
+    A runner keeps, and may have to save, every handle that is still referred to. So do not hold
+    on to a large one that is no longer needed.
+    """
+
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+
+
+class Engine(ABC):
+    """Runs functions on blocks.
+
+    A function is called once a block. It gets that block's value for each `Blocks` argument, and
+    other arguments as they are. It must be deterministic, leave its arguments unchanged, and be
+    defined at module level.
+    """
+
+    def __init__(self, blocks: int, journal: Journal | None = None) -> None:
+        self.blocks = blocks
+        self.journal = journal or Journal()
+
+    @abstractmethod
+    def numbers(self) -> Blocks[int]:
+        """Each block's own number, from 0."""
+
+    @abstractmethod
+    def map(self, function: Callable[..., T], *args: Any) -> Blocks[T]:
+        """Call `function` on every block."""
+
+    @abstractmethod
+    def exchange(self, send: Callable[..., list[T]], *args: Any) -> Blocks[list[T]]:
+        """`send` returns a message for every block. Each block gets its own, in sender order."""
+
+    @abstractmethod
+    def collect(self, small: Blocks[T]) -> list[T]:
+        """Bring a small value back from every block. When sharded, this ends a Spark job."""
+
+    def total(self, small: Blocks[T], combine: Callable[[T, T], T] = operator.add) -> T:
+        """Combine a small value over the blocks, and bring it back."""
+        return reduce(combine, self.collect(small))
+
+    def share(self, small: Blocks[T], combine: Callable[[T, T], T] = operator.add) -> Blocks[T]:
+        """Like `total`, but every block gets the result, at the price of an exchange only."""
+        return self.map(reduce, combine, self.exchange(_to_all, small, self.blocks))
+
+    def progress(self, done: float, total: float, unit: str) -> None:
+        """Say how far the current stage will be once the calls made so far have run."""
+        self.journal.progress(done, total, unit)
+
+    def split(self, tuples: Blocks[Any], parts: int) -> list[Blocks[Any]]:
+        """Take apart the result of a function that returns several values."""
+        return [self.map(operator.getitem, tuples, part) for part in range(parts)]
+
+
+def _to_all(value: T, blocks: int) -> list[T]:
+    return [value] * blocks

@@ -1,0 +1,99 @@
+"""The work directory: where state is saved between Spark jobs, and how it is cleaned."""
+
+import atexit
+import tempfile
+import uuid
+import weakref
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
+
+from graphlab_spark.engine import session, wire
+from graphlab_spark.engine.stages import REPORT
+from graphlab_spark.engine.wire import Address
+from graphlab_spark.errors import InputError
+from graphlab_spark.files import files_of, local_path
+
+# Parquet's defaults assume small values: they would buffer thousands of pieces on the heap.
+BLOB_OPTIONS = {
+    "compression": "none",
+    "parquet.enable.dictionary": "false",
+    "parquet.block.size": str(16 << 20),
+    "parquet.page.size.row.check.min": "1",
+    "parquet.page.size.row.check.max": "1",
+    "parquet.column.statistics.enabled#data": "false",
+    "parquet.page.write-checksum.enabled": "false",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """A directory of the workspace. It is deleted soon after the last reference to it goes."""
+
+    path: str
+
+    @property
+    def mounted(self) -> Path | None:
+        """Tasks open a mounted directory themselves. Any other is reached through Spark."""
+        return local_path(self.path)
+
+
+class Workspace:
+    _open: dict[tuple[int, str | None], "Workspace"] = {}  # noqa: RUF012
+
+    def __init__(self, spark: SparkSession, parent: str | None) -> None:
+        self.spark = spark
+        self.files = files_of(spark)
+        if parent is None and not session.local_cores(spark):
+            raise InputError(
+                "On a cluster, a job needs a scratch directory that all executors reach. "
+                "Pass execution=gl.Execution(work_dir=...), or --work-dir."
+            )
+        self.root = self.files.resolve(
+            f"{parent}/graphlab-{uuid.uuid4().hex[:12]}"
+            if parent
+            else "file:" + tempfile.mkdtemp(prefix="graphlab-")
+        )
+        self._folders: dict[str, weakref.ref[Folder]] = {}
+        atexit.register(self._close)
+
+    @classmethod
+    def of(cls, spark: SparkSession, parent: str | None) -> "Workspace":
+        key = (id(spark), parent)
+        if key not in cls._open:
+            cls._open[key] = cls(spark, parent)
+        return cls._open[key]
+
+    def folder(self, name: str) -> Folder:
+        folder = Folder(f"{self.root}/{name}-{uuid.uuid4().hex[:8]}")
+        self._folders[folder.path] = weakref.ref(folder)
+        return folder
+
+    def sweep(self) -> None:
+        """Delete the folders that nothing refers to."""
+        for path, folder in list(self._folders.items()):
+            if folder() is None:
+                self._folders.pop(path, None)
+                self.files.delete(path)
+
+    def save(self, pieces: DataFrame, folder: Folder) -> dict[Address, Any]:
+        """Run a job: write its pieces, and return the values that it addressed to the driver."""
+        if folder.mounted:
+            return wire.decode(pieces.collect())
+        # Observing the write saves a second job to fetch them.
+        observation = Observation()
+        reports = F.collect_list(F.when(F.col("slot") == REPORT, F.struct("*")))
+        watched = pieces.observe(observation, reports.alias("reports"))
+        watched.write.mode("overwrite").options(**BLOB_OPTIONS).parquet(folder.path)
+        return wire.decode(observation.get["reports"])
+
+    def load(self, folder: Folder) -> DataFrame:
+        return self.spark.read.schema(wire.SCHEMA).parquet(folder.path)
+
+    def _close(self) -> None:
+        with suppress(Exception):  # The JVM may be gone by now.
+            self.files.delete(self.root)

@@ -1,0 +1,159 @@
+"""Makes a `Matrix` from entries that any block may hold, in any order, with repeats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlab_spark.engine import Array, Blocks, Engine, in_parallel, kernel
+from graphlab_spark.graph.arrays import grouped, inverse, joined, mix_all, number, starts
+from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr, Matrix
+
+_ENTRIES_PER_SORT = 1 << 17
+
+
+@dataclass(frozen=True)
+class Entries:
+    pairs: Array  # uint64: the row's position in node order, then the column's, 32 bits each
+    weights: Array | None = None  # float64. Repeats add up; without weights they count once.
+
+    @staticmethod
+    def of(rows: Array, columns: Array, weights: Array | None = None) -> "Entries":
+        pairs = np.empty((len(rows), 2), np.uint32)
+        pairs[:, 1], pairs[:, 0] = rows, columns
+        return Entries(pairs.view(np.uint64).ravel(), weights)
+
+    @staticmethod
+    def concatenate(parts: list["Entries"]) -> "Entries":
+        weights = [part.weights for part in parts if part.weights is not None]
+        return Entries(joined([part.pairs for part in parts]), joined(weights) if weights else None)
+
+    @property
+    def rows(self) -> Array:
+        return self.pairs.view(np.uint32)[1::2]
+
+    @property
+    def columns(self) -> Array:
+        return self.pairs.view(np.uint32)[::2]
+
+    def grouped(self, groups: Array, count: int) -> list["Entries"]:
+        weights = [None] * count if self.weights is None else grouped(groups, count, self.weights)
+        return list(map(Entries, grouped(groups, count, self.pairs), weights))
+
+
+def entries_of(csr: Csr, columns: Array, bounds: Array, block: int) -> Entries:
+    weights = csr.weights.astype(np.float64) if len(csr.weights) else None
+    return Entries.of(csr.entry_rows() + bounds[block], columns[csr.indices], weights)
+
+
+def assemble(engine: Engine, entries: Blocks[Entries], bounds: Blocks[Array]) -> Matrix:
+    inbox = engine.exchange(_to_owners, entries, bounds)
+    del entries
+    arrays, columns = engine.split(engine.map(_compress, inbox, bounds, engine.numbers()), 2)
+    routes = engine.exchange(_ask_for, columns, bounds)
+    return Matrix(engine, engine.map(_finish, arrays, routes, columns, bounds), columns, bounds)
+
+
+def transpose(matrix: Matrix) -> Matrix:
+    engine = matrix.engine
+    entries = engine.map(entries_of, matrix.rows, matrix.columns, matrix.bounds, engine.numbers())
+    return assemble(engine, engine.map(_flip, entries), matrix.bounds)
+
+
+def owners(positions: Array, bounds: Array) -> Array:
+    """The block of each position in node order."""
+    out = np.zeros(len(positions), np.uint16)
+    if len(bounds) > 2:
+        _find_owners(positions, bounds, out)
+    return out
+
+
+@kernel
+def _find_owners(positions: Array, bounds: Array, out: Array) -> None:
+    blocks_per_node = (len(bounds) - 1) / max(bounds[-1], 1)
+    for i in range(len(positions)):
+        block = int(positions[i] * blocks_per_node)  # Blocks are of nearly one size.
+        while positions[i] < bounds[block]:
+            block -= 1
+        while positions[i] >= bounds[block + 1]:
+            block += 1
+        out[i] = block
+
+
+def _flip(entries: Entries) -> Entries:
+    return Entries.of(entries.columns, entries.rows, entries.weights)
+
+
+def _to_owners(entries: Entries, bounds: Array) -> list[Entries]:
+    return entries.grouped(owners(entries.rows, bounds), len(bounds) - 1)
+
+
+def _compress(inbox: list[Entries], bounds: Array, block: int) -> tuple[tuple[Array, ...], Array]:
+    first, rows = bounds[block], int(bounds[block + 1] - bounds[block])
+    counts = np.zeros(rows, np.int64)
+
+    def compress(part: Entries) -> tuple[Array, Array]:
+        pairs, weights = _sorted(part)
+        return _unpack(pairs, first, counts), weights
+
+    parts = in_parallel(compress, _by_row_ranges(Entries.concatenate(inbox), first, rows))
+    indices, weights = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    columns = np.arange(rows, dtype=np.uint32)
+    if len(bounds) > 2:
+        numbers, firsts = number(mix_all(indices))
+        order = np.argsort(indices[firsts])
+        columns, indices = indices[firsts[order]], inverse(order)[numbers]
+    return (starts(counts), indices.view(np.int32), weights), columns
+
+
+def _by_row_ranges(entries: Entries, first: int, rows: int) -> list[Entries]:
+    """Copies of the entries, in parts that fit the cache and so sort fast."""
+    ranges = min(len(entries.pairs) // _ENTRIES_PER_SORT + 1, 1 << 12)
+    shift = (rows // ranges).bit_length()
+    groups = np.empty(len(entries.pairs), np.uint16)
+    _range_of(entries.pairs, first, shift, groups)
+    return entries.grouped(groups, (rows >> shift) + 2)
+
+
+@kernel
+def _range_of(pairs: Array, first: int, shift: int, out: Array) -> None:
+    for i in range(len(pairs)):
+        out[i] = (np.int64(pairs[i] >> np.uint64(32)) - first) >> shift
+
+
+def _sorted(entries: Entries) -> tuple[Array, Array]:
+    """The pairs in order, and the total weight of each distinct one."""
+    if entries.weights is None or len(entries.pairs) == 0:
+        entries.pairs.sort()
+        return entries.pairs, NO_WEIGHTS
+    order = np.argsort(entries.pairs)
+    pairs, weights = entries.pairs[order], entries.weights[order]
+    is_first = np.append(True, pairs[1:] != pairs[:-1])
+    # Repeats are added smallest first, so that the order of the rows changes no bit.
+    repeats = np.flatnonzero(~(is_first & np.append(is_first[1:], True)))
+    weights[repeats] = weights[repeats[np.lexsort((weights[repeats], pairs[repeats]))]]
+    return pairs, np.add.reduceat(weights, np.flatnonzero(is_first)).astype(np.float32)
+
+
+@kernel
+def _unpack(pairs: Array, first: int, counts: Array) -> Array:
+    """The columns of the distinct pairs. Counts them in their rows."""
+    columns, found = np.empty(len(pairs), np.uint32), 0
+    for i in range(len(pairs)):
+        if i == 0 or pairs[i] != pairs[i - 1]:
+            counts[np.int64(pairs[i] >> np.uint64(32)) - first] += 1
+            columns[found] = pairs[i]
+            found += 1
+    return columns[:found]
+
+
+def _ask_for(columns: Array, bounds: Array) -> list[Array | slice]:
+    if len(bounds) == 2:
+        return [slice(None)]
+    wanted = np.split(columns, np.searchsorted(columns, bounds[1:-1]))
+    return [(nodes - first).astype(np.int32) for nodes, first in zip(wanted, bounds, strict=False)]
+
+
+def _finish(
+    arrays: tuple[Array, Array, Array], routes: list[Array | slice], columns: Array, bounds: Array
+) -> Csr:
+    return Csr(*arrays, routes, np.searchsorted(columns, bounds))

@@ -1,0 +1,112 @@
+"""The graph as algorithms see it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphlab_spark.engine import Blocks, Engine
+from graphlab_spark.errors import EXAMPLES, InputError, examples
+from graphlab_spark.graph import ids
+from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class BlockGraph:
+    engine: Engine
+    scheme: IdScheme
+    keys: Blocks[pa.Array]  # in node order
+    links: Matrix  # Row a holds the nodes that a points to. Weights have a mean of 1.
+    facts: dict[str, Any]  # The "graph" part of the manifest.
+    features: "FeatureChunks | None" = None
+
+    @property
+    def node_count(self) -> int:
+        return self.facts["nodes"]
+
+    @property
+    def arc_count(self) -> int:
+        return self.facts["edges"] * (1 if self.directed else 2)
+
+    @property
+    def directed(self) -> bool:
+        return self.facts["directed"]
+
+    def match(self, chunks: "Chunks", name: str) -> Blocks[pa.Table]:
+        """Like `align`, but say what was left out, and refuse a table of which nothing is left."""
+        engine = self.engine
+        table, strangers = align(engine, self.keys, chunks)
+        counts = engine.collect(engine.map(_count_matches, table, strangers, self.keys))
+        counts.append((0, *chunks.left_out, []))
+        matched, missed = sum(c[0] for c in counts), sum(c[1] for c in counts)
+        theirs = examples(key for count in counts for key in count[2])
+        ours = examples(key for count in counts for key in count[3])
+        engine.journal.record(**{name: {"matched": matched, "not_in_graph": missed}})
+        if not matched:
+            raise InputError(
+                f"None of the {missed:,} ids in the {name} is in the graph. The {name} have ids "
+                f"such as {theirs}; the graph has {ours}. Check that both name nodes the same way."
+            )
+        if missed:
+            engine.journal.warn(
+                f"Left out {missed:,} row(s) of the {name} whose ids are not in the graph, "
+                f"such as {theirs}."
+            )
+        return table
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """A table as it was read: any block may hold any of its rows."""
+
+    schema: pa.Schema
+    parts: Blocks[list[pa.Table]]
+    # Rows whose ids cannot be in the graph: their count, and examples.
+    left_out: tuple[int, list[str]] = (0, [])
+
+
+@dataclass(frozen=True)
+class FeatureChunks:
+    chunks: Chunks
+    form: str  # "dense", "columns", "sparse" or "text"
+    width: int
+
+
+def whole(parts: list[pa.Table], schema: pa.Schema) -> pa.Table:
+    return pa.concat_tables(parts) if parts else schema.empty_table()
+
+
+def align(
+    engine: Engine, keys: Blocks[pa.Array], chunks: Chunks
+) -> tuple[Blocks[pa.Table], Blocks[pa.Array]]:
+    """Send the rows of a node table to their nodes' blocks.
+
+    There `row`, ascending, takes the place of `key`. Also returns the keys that name no node.
+    """
+    inbox = engine.exchange(_to_owners, chunks.parts, chunks.schema, engine.blocks)
+    table, strangers = engine.split(engine.map(_find_rows, inbox, keys), 2)
+    return table, strangers
+
+
+def _to_owners(parts: list[pa.Table], schema: pa.Schema, blocks: int) -> list[pa.Table]:
+    table = whole(parts, schema)
+    if blocks == 1:
+        return [table]
+    return [table.take(rows) for rows in ids.by_owner(table["key"].combine_chunks(), blocks)]
+
+
+def _find_rows(inbox: list[pa.Table], nodes: pa.Array) -> tuple[pa.Table, pa.Array]:
+    table = pa.concat_tables(inbox)
+    keys = table["key"].combine_chunks()
+    rows = ids.locate(nodes, keys)
+    order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
+    found = table.drop_columns("key").append_column("row", pa.array(rows)).take(order)
+    return found, keys.filter(rows < 0)
+
+
+def _count_matches(
+    table: pa.Table, strangers: pa.Array, nodes: pa.Array
+) -> tuple[int, int, list[str], list[str]]:
+    return len(table), len(strangers), ids.shown(strangers[:EXAMPLES]), ids.shown(nodes[:EXAMPLES])

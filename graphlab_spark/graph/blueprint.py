@@ -1,0 +1,88 @@
+"""All that a task needs to know to make a graph of its chunks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from graphlab_spark.engine import Blocks, Engine, Output, Size
+from graphlab_spark.errors import InputError
+from graphlab_spark.graph import store
+from graphlab_spark.graph.blocks import BlockGraph, Chunks, FeatureChunks
+from graphlab_spark.graph.building import Recipe, build
+from graphlab_spark.graph.feature_packing import FeaturePacker
+from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.packing import Packer
+from graphlab_spark.graph.tally import Tally
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    scheme: IdScheme
+    directed: bool
+    max_degree: int | None = None
+    suspect_columns: tuple[str, str] | None = None
+    stored: dict[str, Any] | None = None  # the facts of a saved graph
+
+    def size(self, tallies: dict[str, Tally]) -> Size:
+        """An estimate from what was read. Refuses inputs that make no graph."""
+        if self.stored:
+            store.require_whole(self.stored, tallies)
+        listed = [name for name in tallies if name.startswith(("edges", "nodes", "features"))]
+        edges = Tally.merged(
+            [t for name, t in tallies.items() if name.startswith(("edges", "arcs"))]
+        )
+        if not edges.rows:
+            raise InputError("The edge table has no rows. Check its path, and any --where.")
+        features = tallies.get("features", Tally())
+        width = int(features.largest.get("width", 0))
+        if -features.largest.get("-width", -width) != width:
+            raise InputError(
+                f"The feature arrays have from {-features.largest['-width']:,} to {width:,} "
+                "values. Give every node the same number, or use `indices` with `values`."
+            )
+        return Size(
+            nodes=Tally.merged([tallies[name] for name in listed]).distinct_keys(),
+            arcs=edges.rows * (1 if self.directed or self.stored else 2),
+            weighted=self.stored["weighted"] if self.stored else "weight" in edges.largest,
+            directed=self.directed,
+            input_bytes=sum(t.bytes for name, t in tallies.items() if name != "features"),
+            classes=len(tallies.get("labels", Tally()).classes),
+            feature_columns=width,
+            feature_bytes=features.bytes,
+        )
+
+
+@dataclass(frozen=True)
+class Program:
+    """A job as a runner sees it: make the graph, then work on it. It may be sent to a task."""
+
+    blueprint: Blueprint
+    work: Callable[..., Output | dict[str, Output]]
+    work_inputs: list[str]
+    packers: dict[str, Packer]
+    tallies: dict[str, Tally]
+
+    def __call__(self, engine: Engine, **parts: Blocks[list[pa.Table]]) -> dict[str, Output]:
+        tables = {
+            name: Chunks(self.packers[name].schema, dealt, self.tallies[name].left_out)
+            for name, dealt in parts.items()
+        }
+        graph = self._structure(engine, tables)
+        engine.journal.record(graph=graph.facts)
+        if isinstance(packer := self.packers.get("features"), FeaturePacker):
+            width = int(self.tallies["features"].largest.get("width", 0))
+            engine.journal.record(features={"form": packer.form, "width": width})
+            graph = replace(graph, features=FeatureChunks(tables["features"], packer.form, width))
+        outputs = self.work(graph, **{name: tables[name] for name in self.work_inputs})
+        return outputs if isinstance(outputs, dict) else {"": outputs}
+
+    def _structure(self, engine: Engine, tables: dict[str, Chunks]) -> BlockGraph:
+        plan = self.blueprint
+        if plan.stored:
+            return store.restore(engine, plan.scheme, plan.stored, tables)
+        names = [name for name in tables if name.startswith("edges")]
+        heaviest = max(self.tallies[name].largest.get("weight", 0) for name in names) or 1.0
+        recipe = Recipe(plan.scheme, plan.directed, heaviest, plan.max_degree, plan.suspect_columns)
+        return build(engine, recipe, [tables[name] for name in names], tables)

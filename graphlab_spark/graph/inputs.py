@@ -1,0 +1,98 @@
+"""Pairs each input with the packer that checks it, and reads it once."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_type
+
+from graphlab_spark.engine import session
+from graphlab_spark.engine.failures import explained
+from graphlab_spark.engine.stash import Stash, stash
+from graphlab_spark.engine.workspace import Workspace
+from graphlab_spark.errors import InputError
+from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.packing import Packer
+from graphlab_spark.graph.tally import Tally
+from graphlab_spark.io.columns import Input
+
+log = logging.getLogger("graphlab_spark")
+
+
+@dataclass
+class Feed:
+    """One table on its way into a job."""
+
+    frame: DataFrame
+    packer: Packer
+    subject: str  # how a message starts, such as "The labels (a.csv)"
+    facts: dict[str, Any]
+    path: str | None = None
+    chunks: Stash | None = None
+
+    @staticmethod
+    def of(table: Input, packer: Packer) -> "Feed":
+        described = table.source.describe()
+        read_as = _some(
+            [
+                ours if theirs == ours else f"{theirs} as {ours}"
+                for ours, theirs in table.used.items()
+            ]
+        )
+        unused = f"; not used: {_some(table.unused)}" if table.unused else ""
+        log.info("%s: %s, with %s%s", table.role.capitalize(), described, read_as, unused)
+        facts = {"source": described, "columns": table.used, **table.facts}
+        if table.source.where:
+            facts["where"] = table.source.where
+        path = table.source.data if isinstance(table.source.data, str) else None
+        return Feed(table.frame, packer, f"The {table.role} ({described})", facts, path)
+
+    @property
+    def tally(self) -> Tally:
+        assert self.chunks is not None
+        return Tally.merged(self.chunks.summaries)
+
+
+def read_once(workspace: Workspace, feeds: list[Feed]) -> None:
+    """Read, in one Spark job, the feeds that have not been read, and refuse bad rows."""
+    if unread := [feed for feed in feeds if feed.chunks is None]:
+        doing = "Reading the inputs"
+        with session.described(workspace.spark, doing), explained(doing, InputError):
+            stashes = stash(workspace, [(feed.frame, feed.packer) for feed in unread])
+        for feed, chunks in zip(unread, stashes, strict=True):
+            tally = Tally.merged(chunks.summaries)
+            tally.require_clean(feed.subject)
+            feed.chunks = chunks
+            feed.facts |= {"rows": tally.rows, "fingerprint": f"{tally.fingerprint:016x}"}
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:8]) + (f" and {len(items) - 8:,} more" if len(items) > 8 else "")
+
+
+def arrow_type(table: Input, column: str) -> pa.DataType:
+    return to_arrow_type(table.frame.schema[column].dataType)
+
+
+def id_scheme(edges: list[Input], listed: list[Input]) -> IdScheme:
+    """Ids keep the type that the edges give them, or take one that holds all of them."""
+    typed = {"src_type" in table.columns for table in edges}
+    if len(typed) > 1:
+        untyped = next(table for table in edges if "src_type" not in table.columns)
+        raise untyped.error("have no node types, but other edges do. Give every table its types.")
+    kinds = {arrow_type(table, end) for table in edges for end in ("src", "dst")}
+    if all(map(pa.types.is_integer, kinds)):
+        kinds |= set(filter(pa.types.is_integer, (arrow_type(table, "id") for table in listed)))
+        return IdScheme(max(kinds, key=lambda kind: kind.bit_width), typed.pop())
+    return IdScheme(kinds.pop() if len(kinds) == 1 else pa.string(), typed.pop())
+
+
+def weigh_all_or_none(edges: list[Input]) -> bool:
+    """Where some edge tables have weights, an edge of the others weighs 1."""
+    weighted = any("weight" in table.columns for table in edges)
+    for table in edges if weighted else []:
+        table.columns.setdefault("weight", F.lit(1.0))
+    return weighted

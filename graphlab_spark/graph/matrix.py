@@ -1,0 +1,162 @@
+"""A sparse nodes × nodes matrix cut into blocks of rows, and moving values along its entries."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphlab_spark.engine import (
+    Array,
+    Blocks,
+    Engine,
+    aligned_zeros,
+    kernel,
+    over_rows,
+    prefetch,
+    uint64,
+)
+from graphlab_spark.engine.lanes import fma, load, load_first, repeat, store, store_first
+from graphlab_spark.graph.arrays import joined
+
+NO_WEIGHTS = np.empty(0, np.float32)
+NO_SCALE = np.empty(0, np.float32)
+# Entries are summed in runs, or float32 would stop noticing what is added at a hub.
+_RUN = 256
+
+
+@dataclass(frozen=True)
+class Csr:
+    """One block's rows. A row's entries are in node order, whatever the number of blocks."""
+
+    indptr: Array  # int64
+    indices: Array  # int32: places among the nodes that this block pulls
+    weights: Array  # float32; empty when all are 1
+    routes: list[Array | slice]  # for each block, the rows of ours that it pulls
+    sources: Array  # where each block's nodes start among the pulled ones
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def counts(self) -> Array:
+        return np.diff(self.indptr)
+
+    def entry_rows(self) -> Array:
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.counts())
+
+    def entry_weights(self) -> Array:
+        return self.weights if len(self.weights) else np.ones(len(self.indices), np.float32)
+
+    def sums(self) -> Array:
+        """Each row's total weight, as float32."""
+        if not len(self.weights):
+            return self.counts().astype(np.float32)
+        return np.bincount(self.entry_rows(), self.weights, len(self)).astype(np.float32)
+
+    def with_weights(self, weights: Array) -> "Csr":
+        return replace(self, weights=weights.astype(np.float32, copy=False))
+
+    def times(self, pulled: Array, scale: Array = NO_SCALE) -> Array:
+        """diag(scale) · rows · pulled, as float32."""
+        pulled = np.ascontiguousarray(pulled, np.float32)
+        out = aligned_zeros(len(self), pulled.shape[1])
+        over_rows(_multiply, self.indptr, self.indices, self.weights, scale, pulled, out)
+        return out
+
+
+@dataclass(frozen=True)
+class Matrix:
+    engine: Engine
+    rows: Blocks[Csr]
+    columns: Blocks[Array]  # uint32: the position in node order of each pulled node
+    bounds: Blocks[Array]  # the position at which each block starts, and the node count
+
+    def pull(self, values: Blocks[Any]) -> Blocks[Any]:
+        """Give each block the values, one a node, of the nodes that its `indices` point to."""
+        return self.engine.map(_concatenate, self.engine.exchange(_select, self.rows, values))
+
+    def push(self, values: Blocks[Array]) -> Blocks[Array]:
+        """The reverse of `pull`: send values of pulled nodes to their owners, who add them up."""
+        inbox = self.engine.exchange(_cut, self.rows, values)
+        return self.engine.map(_add_up, self.rows, inbox)
+
+    def times(
+        self, values: Blocks[Array], scale: Blocks[Array] | Array = NO_SCALE
+    ) -> Blocks[Array]:
+        """diag(scale) · matrix · values."""
+        return self.engine.map(Csr.times, self.rows, self.pull(values), scale)
+
+    def sums(self) -> Blocks[Array]:
+        return self.engine.map(Csr.sums, self.rows)
+
+
+def power(values: Array, exponent: float) -> Array:
+    """values ** exponent, and 0 where a value is 0: for scaling by degrees."""
+    return np.power(values, exponent, out=np.zeros_like(values), where=values > 0)
+
+
+def _select(csr: Csr, values: Any) -> list[Any]:
+    if isinstance(values, np.ndarray):
+        return [values[r] if isinstance(r, slice) else values.take(r, axis=0) for r in csr.routes]
+    return [values[r] if isinstance(r, slice) else values.take(r) for r in csr.routes]
+
+
+def _concatenate(inbox: list[Any]) -> Any:
+    return joined(inbox) if isinstance(inbox[0], np.ndarray) else pa.concat_arrays(inbox)
+
+
+def _cut(csr: Csr, values: Array) -> list[Array]:
+    return np.split(values, csr.sources[1:-1])
+
+
+def _add_up(csr: Csr, inbox: list[Array]) -> Array:
+    total = np.zeros((len(csr), *inbox[0].shape[1:]), inbox[0].dtype)
+    for route, values in zip(csr.routes, inbox, strict=True):
+        total[route] += values
+    return total
+
+
+@kernel
+def _multiply(
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    scale: Array,
+    x: Array,
+    out: Array,
+) -> None:
+    """out[i] = scale[i] Σ_j w_ij x[j]"""
+    width, last = x.shape[1], len(indices) - 1
+    for i in range(start, stop):
+        factor = scale[i] if len(scale) else np.float32(1)
+        for first in range(indptr[i], indptr[i + 1], _RUN):
+            run, c = range(first, min(first + _RUN, indptr[i + 1])), 0
+            while c + 32 <= width:
+                a0 = a1 = a2 = a3 = repeat(0)
+                for e in run:
+                    coming = np.int64(indices[uint64(min(e + 16, last))]) * width + c
+                    prefetch(x, coming)
+                    prefetch(x, coming + 16)
+                    weight = repeat(factor * weights[uint64(e)] if len(weights) else factor)
+                    at = np.int64(indices[uint64(e)]) * width + c
+                    a0 = fma(weight, load(x, at), a0)
+                    a1 = fma(weight, load(x, at + 8), a1)
+                    a2 = fma(weight, load(x, at + 16), a2)
+                    a3 = fma(weight, load(x, at + 24), a3)
+                for part in (a0, a1, a2, a3):
+                    store(out, i * width + c, load(out, i * width + c) + part)
+                    c += 8
+            while c < width:
+                total = load_first(out, i * width + c, width - c)
+                a0 = repeat(0)
+                for e in run:
+                    coming = np.int64(indices[uint64(min(e + 32, last))]) * width + c
+                    prefetch(x, coming)
+                    prefetch(x, coming + 7)
+                    weight = repeat(factor * weights[uint64(e)] if len(weights) else factor)
+                    at = np.int64(indices[uint64(e)]) * width + c
+                    a0 = fma(weight, load_first(x, at, width - c), a0)
+                store_first(out, i * width + c, width - c, total + a0)
+                c += 8

@@ -1,0 +1,170 @@
+"""A built graph as Parquet tables.
+
+`vertices` and `edges` are for anyone. `arcs` holds the same edges as arrays of positions in node
+order, so that loading needs no join and no cleaning. It does not depend on a number of blocks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphlab_spark.engine import Array, Blocks, Engine, LazyPieces, Output, in_pieces
+from graphlab_spark.errors import InputError
+from graphlab_spark.graph.assembly import Entries, assemble, entries_of
+from graphlab_spark.graph.blocks import BlockGraph, Chunks, whole
+from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.graph.numbering import number_nodes
+from graphlab_spark.graph.packing import Columns, Packer
+from graphlab_spark.graph.tally import Tally
+
+FORMAT_VERSION = 1
+ARCS = pa.schema([(name, pa.binary()) for name in ("rows", "counts", "columns", "weights")])
+_ARCS_PER_ROW = 1 << 14
+
+
+def tables_of(graph: BlockGraph) -> dict[str, Output]:
+    engine, scheme, links = graph.engine, graph.scheme, graph.links
+    unit = graph.facts["mean_weight"] if graph.facts["weighted"] else None
+    ends = [
+        field.with_name(end if field.name == "id" else f"{end}_type")
+        for end in ("src", "dst")
+        for field in scheme.fields
+    ]
+    vertices = pa.schema(scheme.fields)
+    edges = pa.schema(ends + [pa.field("weight", pa.float64())] * bool(unit))
+    place = (links.rows, links.columns, links.bounds, engine.numbers())
+    named = (graph.keys, links.pull(graph.keys), scheme, graph.directed, unit, edges)
+    tables = {
+        "vertices": Output(vertices, engine.map(_vertices, graph.keys, scheme, vertices)),
+        "edges": Output(edges, engine.map(_edges, *place, *named)),
+        "arcs": Output(ARCS, engine.map(_arcs, *place)),
+    }
+    if graph.features:
+        chunks = graph.features.chunks
+        schema = pa.schema([*scheme.fields, *chunks.schema.remove(0)])
+        tables["features"] = Output(schema, engine.map(_features, chunks.parts, scheme, schema))
+    return tables
+
+
+def restore(
+    engine: Engine, scheme: IdScheme, facts: dict[str, Any], tables: dict[str, Chunks]
+) -> BlockGraph:
+    with engine.journal.stage("load"):
+        keys, links = _restore(engine, scheme, facts["weighted"], tables)
+        found = engine.total(engine.map(len, keys))
+    _require("nodes", facts["nodes"], found)
+    return BlockGraph(engine, scheme, keys, links, facts)
+
+
+def require_whole(facts: dict[str, Any], tallies: dict[str, Tally]) -> None:
+    """Positions mean nothing if a file is missing."""
+    _require("nodes", facts["nodes"], tallies["nodes"].rows)
+    _require("arcs", facts["edges"] * (1 if facts["directed"] else 2), tallies["arcs"].rows)
+
+
+def _require(what: str, expected: int, found: int) -> None:
+    if found != expected:
+        raise InputError(
+            f"The saved graph is damaged: its manifest counts {expected:,} {what}, but its files "
+            f"hold {found:,}. Build it again."
+        )
+
+
+@dataclass(frozen=True)
+class ArcPacker(Packer):
+    weighted: bool = False
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([("pair", pa.int64())] + [("weight", pa.float32())] * self.weighted)
+
+    def prepare(self, columns: Columns, tally: Tally) -> pa.Table:
+        def array(name: str, dtype: str) -> Array:
+            return np.frombuffer(b"".join(columns[name].to_pylist()), dtype)
+
+        rows = np.repeat(array("rows", "<u4"), array("counts", "<u4"))
+        pairs, weights = Entries.of(rows, array("columns", "<u4")).pairs, array("weights", "<f4")
+        return pa.table([pairs.view(np.int64)] + [weights] * self.weighted, schema=self.schema)
+
+
+def _restore(
+    engine: Engine, scheme: IdScheme, weighted: bool, tables: dict[str, Chunks]
+) -> tuple[Blocks[pa.Array], Any]:
+    nodes = number_nodes(engine, scheme.key_type, None, [tables["nodes"]], roles=False)
+    entries = engine.map(_entries, tables["arcs"].parts, tables["arcs"].schema, weighted)
+    return nodes.keys, assemble(engine, entries, nodes.bounds)
+
+
+def _entries(parts: list[pa.Table], schema: pa.Schema, weighted: bool) -> Entries:
+    table = whole(parts, schema)
+    weights = table["weight"].to_numpy().astype(np.float64) if weighted else None
+    return Entries(np.require(table["pair"].to_numpy().view(np.uint64), requirements="W"), weights)
+
+
+def _vertices(keys: pa.Array, scheme: IdScheme, schema: pa.Schema) -> list[pa.Table]:
+    spans = in_pieces(len(keys), keys.nbytes / max(len(keys), 1))
+    return [pa.table(scheme.columns(keys[span]), schema=schema) for span in spans]
+
+
+def _features(parts: list[pa.Table], scheme: IdScheme, schema: pa.Schema) -> list[pa.Table]:
+    return [
+        pa.table([*scheme.columns(part["key"].combine_chunks()), *part.columns[1:]], schema=schema)
+        for part in parts
+    ]
+
+
+def _edges(
+    csr: Csr,
+    columns: Array,
+    bounds: Array,
+    block: int,
+    keys: pa.Array,
+    pulled: pa.Array,
+    scheme: IdScheme,
+    directed: bool,
+    unit: float | None,
+    schema: pa.Schema,
+) -> Sequence[pa.Table]:
+    rows, targets, weights = csr.entry_rows(), csr.indices, csr.weights
+    if not directed:
+        once = rows + bounds[block] < columns[targets]
+        rows, targets, weights = rows[once], targets[once], weights[once] if unit else weights
+    spans = in_pieces(len(rows), 2 * keys.nbytes / max(len(keys), 1) + 8)
+    named = (scheme.columns(keys), rows, scheme.columns(pulled), targets)
+    return LazyPieces(_edge_piece, (*named, weights, unit, schema), spans)
+
+
+def _edge_piece(
+    ours: list[pa.Array],
+    rows: Array,
+    theirs: list[pa.Array],
+    targets: Array,
+    weights: Array,
+    unit: float | None,
+    schema: pa.Schema,
+    span: slice,
+) -> pa.Table:
+    columns = [c.take(rows[span]) for c in ours] + [c.take(targets[span]) for c in theirs]
+    if unit:
+        # In the user's unit again, to the seven digits that float32 kept.
+        values = weights[span].astype(np.float64) * unit
+        digit = 10.0 ** np.minimum(6 - np.floor(np.log10(values)), 300)
+        columns.append(np.round(values * digit) / digit)
+    return pa.table(columns, schema=schema)
+
+
+def _arcs(csr: Csr, columns: Array, bounds: Array, block: int) -> list[pa.Table]:
+    entries = entries_of(csr, columns, bounds, block)
+    rows = []
+    for start in range(0, len(csr.indices), _ARCS_PER_ROW):
+        span = slice(start, start + _ARCS_PER_ROW)
+        firsts = np.flatnonzero(np.diff(entries.rows[span].astype(np.int64), prepend=-1))
+        counts = np.diff(firsts, append=len(entries.rows[span])).astype("<u4")
+        arrays = (entries.rows[span][firsts], counts, entries.columns[span], csr.weights[span])
+        rows.append({name: a.tobytes() for name, a in zip(ARCS.names, arrays, strict=True)})
+    spans = in_pieces(len(rows), 8 * _ARCS_PER_ROW)
+    return [pa.Table.from_pylist(rows[span], ARCS) for span in spans]

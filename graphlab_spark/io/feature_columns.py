@@ -1,0 +1,86 @@
+"""Finds the form that a feature table has."""
+
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from graphlab_spark.io import names
+from graphlab_spark.io.columns import Input, quoted
+
+_SAMPLE_ROWS = 200
+
+
+def feature_columns(table: Input, label_names: tuple[str, ...] = ()) -> Input:
+    """Gives the columns `text`, or `values` and perhaps `indices`. Call it after `node_columns`."""
+    source = table.source
+    if source.text_column:
+        table.form = "text"
+        table.take("text", table.find((), "text_column"))
+        table.columns["text"] = table.columns["text"].cast("string")
+        return table
+    candidates = _candidates(table, label_names)
+    by_name = {names.plain(name): name for name in candidates}
+    arrays = [
+        n for n in candidates if isinstance(table.type_of(n), T.ArrayType | T.UserDefinedType)
+    ]
+    if {by_name.get("indices"), by_name.get("values")} <= set(arrays):
+        table.form = "sparse"
+        _take_array(table, "indices", by_name["indices"], "bigint")
+        _take_array(table, "values", by_name["values"], "double")
+    elif len(arrays) > 1:
+        raise table.missing("feature column", "feature_columns")
+    elif arrays and isinstance(table.type_of(arrays[0]), T.UserDefinedType):
+        table.form, table.used["values"] = "sparse", arrays[0]
+        vector = F.unwrap_udt(quoted(arrays[0]))
+        table.columns |= {"indices": vector["indices"], "values": vector["values"]}
+    elif arrays:
+        table.form = "dense"
+        _take_array(table, "values", arrays[0], "float")
+    else:
+        _take_numbers(table, candidates if source.feature_columns else _numeric(table, candidates))
+    return table
+
+
+def _candidates(table: Input, label_names: tuple[str, ...]) -> list[str]:
+    if wanted := table.source.feature_columns:
+        chosen = [table.named(name.strip()) for name in wanted.split(",")]
+        if taken := [name for name in chosen if name not in table.unused]:
+            raise table.error(f"cannot use the id column {taken[0]!r} as a feature.")
+        return chosen
+    labels = {*names.LABELS, *map(names.plain, (*label_names, table.source.label_column or ""))}
+    return [
+        name
+        for name in table.unused
+        if names.plain(name) not in labels - {""} and not names.is_row_number(name)
+    ]
+
+
+def _take_array(table: Input, ours: str, theirs: str, element: str) -> None:
+    kind = table.type_of(theirs)
+    if not isinstance(getattr(kind, "elementType", None), T.NumericType | T.BooleanType):
+        raise table.error(f"have {kind.simpleString()} in column {theirs!r}, not numbers.")
+    table.used[ours], table.columns[ours] = theirs, quoted(theirs).cast(f"array<{element}>")
+
+
+def _numeric(table: Input, candidates: list[str]) -> list[str]:
+    if not table.is_text:
+        return [
+            n for n in candidates if isinstance(table.type_of(n), T.NumericType | T.BooleanType)
+        ]
+    # In a text file, a column counts if any of its first values is a number. The rest must be too.
+    rows = table.raw.take(_SAMPLE_ROWS)
+    places = {name: place for place, name in enumerate(table.raw.columns)}
+    return [n for n in candidates if any(names.is_number(row[places[n]]) for row in rows)]
+
+
+def _take_numbers(table: Input, columns: list[str]) -> None:
+    if not columns:
+        raise table.error(
+            f"have no array, vector or numeric column among {', '.join(table.unused[:12])}. "
+            f"Name them with --feature-columns, or give --text-column."
+        )
+    table.form = "columns"
+    table.used |= {f"feature {place}": name for place, name in enumerate(columns, 1)}
+    numbers = [table.number(name) for name in columns]
+    if any(isinstance(table.type_of(name), T.StringType) for name in columns):
+        numbers = [number.cast("string") for number in numbers]
+    table.columns["values"] = F.array(*numbers)

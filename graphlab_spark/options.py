@@ -1,0 +1,107 @@
+"""Each option is declared once, as a dataclass field.
+
+The field gives the Python keyword, the flag, the range check and the help text.
+"""
+
+import math
+import numbers
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import MISSING, Field, dataclass, field, fields
+from types import UnionType
+from typing import Any, Literal, Self, Union, get_args, get_origin
+
+from graphlab_spark.errors import InputError, suggestion
+
+REQUIRED: Any = MISSING
+_BOUNDS = {
+    "above": operator.gt,
+    "at_least": operator.ge,
+    "below": operator.lt,
+    "at_most": operator.le,
+}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def option(default: Any, help: str, **bounds: float) -> Any:
+    """Declare a field. `bounds` are any of above, at_least, below and at_most."""
+    return field(default=default, metadata={"help": help, "bounds": bounds})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def spelled(name: str) -> str:
+    """An option as Python and the command line spell it, for a message."""
+    return f"{name} ({flag(name)})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """A group of options, checked when it is made."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            object.__setattr__(
+                self, declared.name, _checked(declared, getattr(self, declared.name))
+            )
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> Self:
+        """Make one from those of `values` that belong to it."""
+        return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
+
+    def settings(self) -> dict[str, Any]:
+        return {declared.name: getattr(self, declared.name) for declared in fields(self)}
+
+
+def split_options(values: Mapping[str, Any], *groups: type[Options]) -> list[Any]:
+    """Make each group from the keywords that a user typed."""
+    require_known(values, [declared.name for group in groups for declared in fields(group)])
+    return [group.pick(values) for group in groups]
+
+
+def require_known(names: Iterable[str], known: list[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"There is no option {name!r}. {suggestion(name, known)}")
+
+
+def _checked(declared: Field[Any], value: Any) -> Any:
+    kinds = get_args(declared.type) if _is_union(declared.type) else (declared.type,)
+    if Any in kinds or (value is None and type(None) in kinds):
+        return value
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    kind = next((kind for kind in kinds if _is_a(value, kind)), None)
+    if kind is None:
+        raise InputError(f"{spelled(declared.name)} must be {_describe(kinds[0])}, not {value!r}.")
+    for word, bound in declared.metadata["bounds"].items():
+        if not _BOUNDS[word](value, bound):
+            raise InputError(
+                f"{spelled(declared.name)} must be {word.replace('_', ' ')} {bound:,}, not {value}."
+            )
+    return kind(value) if kind in (int, float) else value
+
+
+def _is_union(kind: Any) -> bool:
+    return get_origin(kind) in (Union, UnionType)
+
+
+def _is_a(value: Any, kind: Any) -> bool:
+    if get_origin(kind) is Literal:
+        return value in get_args(kind)
+    if kind is int:
+        return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if kind is float:
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        return is_number and math.isfinite(value)
+    return isinstance(value, get_origin(kind) or kind)
+
+
+def _describe(kind: Any) -> str:
+    if get_origin(kind) is Literal:
+        return "one of " + ", ".join(get_args(kind))
+    return _KINDS.get(kind) or f"a {kind.__name__}"

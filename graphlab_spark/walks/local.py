@@ -1,0 +1,106 @@
+"""Walks on a graph that one task holds."""
+
+import numpy as np
+
+from graphlab_spark.engine import Array, in_parallel, kernel, prefetch
+from graphlab_spark.graph.sampling import below, resolve
+from graphlab_spark.walks.steps import (
+    Bias,
+    Roads,
+    passes,
+    pick,
+    propose,
+    step_key,
+    sure_bits,
+    trial_bits,
+)
+
+NOWHERE = np.uint32(2**32 - 1)  # Fills a path after a dead end.
+# Walks wait on memory. This many advance together, so that their cache misses overlap.
+_LOCKSTEP = 128
+_WALKS_PER_CALL = 16 * _LOCKSTEP
+
+
+def paths(roads: Roads, bias: Bias, seed: np.uint64, walks: range, length: int) -> Array:
+    """A row of positions for each walk. Walk w starts at node w modulo the node count."""
+    out = np.full((len(walks), length), NOWHERE)
+    out[:, 0] = np.arange(walks.start, walks.stop) % (len(roads.indptr) - 1)
+
+    def run(at: int) -> None:
+        rows = out[at : at + _WALKS_PER_CALL]
+        if bias.back == bias.away == 1 or length < 3:
+            _first_order(roads, seed, walks.start + at, length, rows)
+        else:
+            _first_order(roads, seed, walks.start + at, 2, rows)
+            _second_order(roads, bias, seed, walks.start + at, rows)
+
+    in_parallel(run, range(0, len(walks), _WALKS_PER_CALL))
+    return out
+
+
+@kernel
+def _first_order(roads: Roads, seed: int, first_walk: int, length: int, out: Array) -> None:
+    indptr, targets, aliases = roads.indptr, roads.targets, roads.aliases
+    firsts, slots = np.empty(_LOCKSTEP, np.int64), np.empty(_LOCKSTEP, np.int64)
+    bits = np.empty(_LOCKSTEP, np.uint64)
+    for group in range(0, len(out), _LOCKSTEP):
+        size = min(_LOCKSTEP, len(out) - group)
+        for step in range(1, length):
+            for i in range(size):
+                node, slots[i] = out[group + i, step - 1], -1
+                if node != NOWHERE and indptr[node + 1] > indptr[node]:
+                    bits[i] = sure_bits(step_key(seed, first_walk + group + i, step), 0)
+                    firsts[i] = indptr[node]
+                    slots[i] = firsts[i] + below(bits[i], indptr[node + 1] - firsts[i])
+                    prefetch(targets, slots[i])
+                    if len(aliases):
+                        prefetch(aliases, slots[i])
+            for i in range(size if len(aliases) else 0):
+                if slots[i] >= 0:
+                    slots[i] = resolve(aliases, slots[i], firsts[i], bits[i])
+                    prefetch(targets, slots[i])
+            for i in range(size):
+                if slots[i] >= 0:
+                    out[group + i, step] = targets[slots[i]]
+                    prefetch(indptr, targets[slots[i]])
+
+
+@kernel
+def _second_order(roads: Roads, bias: Bias, seed: int, first_walk: int, out: Array) -> None:
+    indptr, targets = roads.indptr, roads.targets
+    for group in range(0, len(out), _LOCKSTEP):
+        walkers = range(group, min(group + _LOCKSTEP, len(out)))
+        for step in range(2, out.shape[1]):
+            for i in walkers:
+                node = out[i, step - 1]
+                if node != NOWHERE:
+                    key = step_key(seed, first_walk + i, step)
+                    first, count = indptr[node], indptr[node + 1] - indptr[node]
+                    if count <= 64:
+                        for slot in range(first, first + count + 15, 16):
+                            prefetch(targets, slot)
+                    else:
+                        prefetch(targets, first + below(sure_bits(key, 0), count))
+                        for trial in range(3):
+                            prefetch(targets, first + below(trial_bits(key, trial), count))
+            for i in walkers:
+                previous, node = out[i, step - 2], out[i, step - 1]
+                if node == NOWHERE or indptr[node + 1] == indptr[node]:
+                    continue
+                key = step_key(seed, first_walk + i, step)
+                chosen, trials = propose(roads, node, previous, key, bias)
+                first, count = indptr[node], indptr[node + 1] - indptr[node]
+                theirs, their_count = indptr[previous], indptr[previous + 1] - indptr[previous]
+                if trials > count:  # It is cheaper to see first whether any could pass.
+                    for slot in range(first, first + count):
+                        if passes(targets, theirs, their_count, previous, targets[slot], bias):
+                            break
+                    else:
+                        trials = 0
+                for trial in range(trials):
+                    other = pick(roads, first, count, trial_bits(key, trial))
+                    if passes(targets, theirs, their_count, previous, other, bias):
+                        chosen = other
+                        break
+                out[i, step] = chosen
+                prefetch(indptr, chosen)

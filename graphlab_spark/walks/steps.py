@@ -1,0 +1,112 @@
+"""One step of a walk, in parts that may run on different blocks.
+
+Having come from t to v, node2vec goes to x in proportion to w(v, x) times 1/p if x is t, 1 if t
+points to x, and 1/q otherwise. Every x is *sure* of the smaller of 1 and 1/q; whether it gets the
+rest depends on t's neighbours. So v draws a sure node, and a geometric number of *trials* that
+come before it. The first trial that *passes* against t's neighbours is the step; if none does,
+the sure node is. That is exact rejection sampling, and only `passes` needs t's row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphlab_spark.engine import Array, Scalar, inline, uint64
+from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.graph.sampling import alias_tables, below, draw, fraction, resolve
+
+_SURE, _TRIAL, _COIN, _COUNT = range(4)
+
+
+class Roads(NamedTuple):
+    """A block's rows, ready to walk on."""
+
+    indptr: Array
+    targets: Array  # uint32: positions in node order, ascending in each row
+    weights: Array  # These three are empty in an unweighted graph.
+    aliases: Array
+    totals: Array
+
+
+class Bias(NamedTuple):
+    back: float  # 1/p
+    away: float  # 1/q
+    directed: bool
+
+
+def roads_of(csr: Csr, columns: Array) -> Roads:
+    targets = csr.indices.view(np.uint32) if len(csr.routes) == 1 else columns[csr.indices]
+    totals = (
+        np.bincount(csr.entry_rows(), csr.weights, len(csr)) if len(csr.weights) else np.empty(0)
+    )
+    aliases = alias_tables(csr.indptr, csr.weights)
+    return Roads(csr.indptr, targets, csr.weights, aliases, totals)
+
+
+@inline
+def step_key(seed: int, walk: int, step: int) -> int:
+    return draw(draw(seed, walk), step)
+
+
+@inline
+def sure_bits(key: int, attempt: int) -> int:
+    return draw(key, 4 * attempt + _SURE)
+
+
+@inline
+def trial_bits(key: int, trial: int) -> int:
+    return draw(key, 4 * trial + _TRIAL)
+
+
+@inline
+def pick(roads: Roads, first: int, count: int, bits: int) -> int:
+    """A neighbour, in proportion to its weight."""
+    return roads.targets[resolve(roads.aliases, first + below(bits, count), first, bits)]
+
+
+@inline
+def find(targets: Array, first: int, count: int, node: int) -> int:
+    """Where a row has `node`, or -1."""
+    if count == 0:
+        return -1
+    while count > 1:
+        half = count >> 1
+        first += half * (targets[uint64(first + half)] <= node)
+        count -= half
+    return first if targets[uint64(first)] == node else -1
+
+
+@inline
+def propose(roads: Roads, row: int, previous: int, key: int, bias: Bias) -> tuple[Scalar, int]:
+    """The sure node, and the number of trials before it. The row must not be empty."""
+    first, count = roads.indptr[row], roads.indptr[row + 1] - roads.indptr[row]
+    if count == 1:
+        return roads.targets[first], 0
+    total, way_back = float(count), 1.0
+    if bias.directed or len(roads.weights):
+        at = find(roads.targets, first, count, previous)
+        way_back = 1.0 if at >= 0 else 0.0
+        if len(roads.weights):
+            total, way_back = roads.totals[row], way_back * roads.weights[max(at, first)]
+    least = min(bias.away, 1.0)
+    sure = least * max(total - way_back, 0.0) + bias.back * way_back
+    doubtful = abs(1.0 - bias.away) * total
+    trials = 0
+    if doubtful > 0:
+        chance, odds = fraction(draw(key, _COUNT)), doubtful / (sure + doubtful)
+        trials = int(np.log(chance) / np.log(odds)) if chance < odds else 0
+
+    if fraction(draw(key, _COIN)) * sure < (bias.back - least) * way_back:
+        return np.uint32(previous), trials
+    attempt = 0
+    while True:
+        node = pick(roads, first, count, sure_bits(key, attempt))
+        attempt += 1
+        if node != previous or fraction(draw(key, 4 * attempt + _COIN)) * least < bias.back:
+            return node, trials
+
+
+@inline
+def passes(targets: Array, first: int, count: int, previous: int, node: int, bias: Bias) -> bool:
+    """Whether a trial is taken. `first` and `count` give the row of the previous node."""
+    return node != previous and (find(targets, first, count, node) >= 0) == (bias.away < 1)

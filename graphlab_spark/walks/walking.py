@@ -1,0 +1,46 @@
+"""The options of a walk corpus."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlab_spark.engine import Array
+from graphlab_spark.errors import InputError
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.graph.method import Method
+from graphlab_spark.graph.sampling import stream
+from graphlab_spark.options import option
+from graphlab_spark.walks.steps import Bias
+
+
+@dataclass(frozen=True, kw_only=True)
+class Walking(Method):
+    walks: int = option(10, "Walks that start at each node.", at_least=1, at_most=10_000)
+    length: int = option(40, "Nodes in a walk, the first included.", at_least=2, at_most=10_000)
+
+    @property
+    def walk_seed(self) -> np.uint64:
+        return stream(self.seed, "walks")
+
+    def bias(self, directed: bool) -> Bias:
+        return Bias(1.0, 1.0, directed)
+
+    def require_onward_edges(self, graph: BlockGraph) -> None:
+        if not graph.directed or self.length == 2:
+            return
+        engine, links = graph.engine, graph.links
+        goes_on = links.pull(engine.map(_has_edges, links.rows))
+        if not engine.total(engine.map(_leads_on, links.rows, goes_on)):
+            raise InputError(
+                "With --directed, every walk ends after one step: no edge leads to a node with "
+                "edges of its own, as in a graph from users to items. Leave out --directed."
+            )
+
+
+def _has_edges(csr: Csr) -> Array:
+    return csr.counts() > 0
+
+
+def _leads_on(csr: Csr, goes_on: Array) -> int:
+    return int(goes_on[csr.indices].any())

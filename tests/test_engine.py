@@ -1,0 +1,91 @@
+"""The sharded runner, on real Spark, against the in-memory one."""
+
+import pickle
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from graphlab_spark.engine import Footprint, MemoryEngine, Size, wire
+from graphlab_spark.engine.failures import explained
+from graphlab_spark.engine.plan import make_plan
+from graphlab_spark.engine.sharded import ShardedEngine, _partition_keys
+from graphlab_spark.engine.stages import Node, plan_stages
+from graphlab_spark.engine.workspace import Workspace
+from graphlab_spark.errors import GraphLabError, InputError
+
+
+def gossip(engine, rounds):
+    """Uses early values late, and values from before a job after it."""
+    blocks = engine.blocks
+    start = engine.map(lambda block: np.arange(40_000) * (block + 1), engine.numbers())
+    state, history = start, []
+    for _ in range(rounds):
+        inbox = engine.exchange(lambda x: [x + to for to in range(blocks)], state)
+        state = engine.map(lambda got, own: (got[0] * 3 + got[-1] + own) % 1009, inbox, start)
+        history.append(engine.share(engine.map(np.sum, state)))
+        del inbox
+    return engine.collect(engine.map(lambda *values: values, *history))
+
+
+@pytest.mark.parametrize(
+    ("blocks", "rounds", "mounted"), [(1, 2, False), (3, 14, True), (3, 14, False)]
+)
+def test_the_runners_agree(spark, remote, blocks, rounds, mounted):
+    engine = ShardedEngine(Workspace(spark, None if mounted else remote), blocks)
+    assert gossip(engine, rounds) == gossip(MemoryEngine(blocks), rounds)
+
+
+def test_each_block_gets_a_partition_of_its_own(spark):
+    keys = spark.createDataFrame([(key,) for key in _partition_keys(7)], "key int")
+    placed = keys.repartition(7, "key").selectExpr("key", "spark_partition_id()").collect()
+    assert dict(map(tuple, placed)) == {key: i for i, key in enumerate(_partition_keys(7))}
+
+
+@pytest.mark.parametrize("mounted", [True, False])
+def test_an_emptied_file_is_an_error_and_never_a_wrong_result(
+    spark, remote, tmp_path_factory, mounted
+):
+    engine = ShardedEngine(Workspace(spark, None if mounted else remote), 2)
+    state = engine.map(np.full, 100_000, engine.numbers())
+    assert engine.total(engine.map(np.sum, state)) == 100_000
+    folder = state.inner.saved.folder
+    local = folder.mounted or Path(
+        folder.path.replace("viewfs://lake/data", str(tmp_path_factory.getbasetemp()))
+    )
+    max(local.iterdir(), key=lambda file: file.stat().st_size).write_bytes(b"")
+    with pytest.raises(GraphLabError, match="Saved state is missing"), explained("The job"):
+        engine.total(engine.map(np.sum, state))
+
+
+def test_values_survive_being_cut_up_and_shuffled():
+    value = {"large": np.arange(700_000), "small": np.ones(3), "empty": np.empty(0), "text": "é"}
+    address = wire.Address(1, 2, 3)
+    pieces = list(wire.pieces_of(wire.encode(address, value)))
+    random.Random(0).shuffle(pieces)
+    decoded = wire.decode(pieces + pieces[:2])[address]
+    for name in value:
+        assert_array_equal(decoded[name], value[name])
+    with pytest.raises(wire.LostState):
+        wire.decode(pieces[1:])
+
+
+def test_a_stage_does_not_carry_the_history_of_the_job():
+    node = Node(1, abs, (-1,))
+    for slot in range(2, 50):
+        node = Node(slot, list, (node,), is_exchange=True, level=node.ready)
+    stages = plan_stages([node], blocks=4)
+    assert len(stages) == 49
+    assert max(len(pickle.dumps(stage)) for stage, _ in stages) < 500
+
+
+def test_the_plan_follows_size_and_memory():
+    rows, gib = Footprint(per_node=200, per_pulled_node=32), 1 << 30
+    assert make_plan(Size(10**6, 2 * 10**7), rows, None, 4 * gib).runner == "one task"
+    large = make_plan(Size(10**9, 4 * 10**10), rows, None, 4 * gib)
+    assert large.blocks > 100
+    assert large.task_bytes <= 4 * gib
+    with pytest.raises(InputError, match=r"1,000,000,000 nodes.*Raise --memory, or raise"):
+        make_plan(Size(10**9, 4 * 10**10), rows, 2, 4 * gib)
