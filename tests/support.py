@@ -10,6 +10,8 @@ import pytest
 
 from graphlab_spark.classification.job import Labelling
 from graphlab_spark.classification.job import classify as classify_work
+from graphlab_spark.classification.rank import PageRank
+from graphlab_spark.classification.rank import rank as rank_work
 from graphlab_spark.embedding.job import embed as embed_work
 from graphlab_spark.engine import MemoryEngine
 from graphlab_spark.engine.kernels import use_threads
@@ -94,6 +96,13 @@ def build(edges, **options):
     return run(store.tables_of, edges, **options)
 
 
+def block_graph(edges, **options):
+    """The graph as algorithms get it."""
+    found = []
+    run(lambda graph: found.append(graph) or {}, edges, **options)
+    return found[0]
+
+
 def labels_table(known):
     frame = (
         known
@@ -105,7 +114,13 @@ def labels_table(known):
 
 def classify(edges, known, method, labelling=None, tables=None, **options):
     work = partial(classify_work, method, labelling or Labelling())
-    return run(work, edges, {"labels": labels_table(known), **(tables or {})}, **options)
+    labels = {} if known is None else {"labels": labels_table(known)}
+    return run(work, edges, labels | (tables or {}), **options)
+
+
+def rank(edges, seeds, settings=None, **options):
+    tables = {"seeds": (pd.DataFrame({"id": seeds}), NodePacker, {})}
+    return run(partial(rank_work, PageRank(**settings or {})), edges, tables, **options)
 
 
 def embed(edges, method, **options):
@@ -134,6 +149,18 @@ def planted(seed, nodes=600, classes=3, degree=12, homophily=0.85):
     dst = rng.integers(nodes // classes, size=len(src)) * classes + (src + shift) % classes
     edges = pd.DataFrame({"src": src, "dst": dst})
     return edges, pd.Series(np.arange(nodes) % classes)[np.union1d(src, dst)]
+
+
+def noisy_features(truth, noise=1.0, width=6):
+    values = np.random.default_rng(0).normal(0, noise, (len(truth), width)) + np.eye(width)[truth]
+    return pd.DataFrame({"id": truth.index, "values": list(values.astype(np.float32))})
+
+
+def priors_table(scores):
+    frame = pd.DataFrame(
+        {"id": list(scores), "values": [np.array(v, float) for v in scores.values()]}
+    )
+    return {"priors": (frame, FeaturePacker, {})}
 
 
 def adjacency(edges, nodes=None, directed=False):

@@ -155,6 +155,95 @@ def test_unusable_edges_are_refused(spark, schema, rows, message):
         gl.embed(gl.Graph.from_edges(spark.createDataFrame(rows, schema)))
 
 
+@pytest.mark.parametrize(
+    "method",
+    [
+        gl.Auto(),
+        gl.BeliefPropagation(max_iter=5),
+        gl.IterativeClassification(max_iter=2),
+        gl.CorrectAndSmooth(max_iter=3),
+    ],
+    ids=lambda m: m.name,
+)
+@pytest.mark.slow
+def test_every_classifier_runs_sharded_with_features(spark, method):
+    edges, truth = support.planted(0, nodes=150, homophily=0.7)
+    features, known = support.noisy_features(truth), truth[:30].to_dict()
+    rows = spark.createDataFrame(
+        [(i, v.tolist()) for i, v in features.to_numpy()], "id long, x array<float>"
+    )
+    graph = gl.Graph.from_edges(spark.createDataFrame(edges), features=rows)
+    table = spark.createDataFrame(list(known.items()), ["id", "label"])
+    result = by_id(gl.classify(graph, table, method, execution=gl.Execution(blocks=2)))
+    expected = support.classify(edges, known, method, features=features)
+    assert_allclose(matrix(result.probabilities), matrix(expected.probabilities), atol=5e-3)
+
+
+def test_priors_alone_drive_belief_propagation(spark):
+    graph = gl.Graph.from_edges(spark.createDataFrame([(1, 2), (2, 3)], ["src", "dst"]))
+    priors = spark.createDataFrame([(1, 0.1, 0.9)], ["id", "yes", "no"])
+    result = gl.classify(
+        graph, None, gl.BeliefPropagation(potential="[[3, 1], [1, 3]]"), priors=priors
+    )
+    assert result.schema["probabilities"].metadata["classes"] == ["no", "yes"]
+    assert_allclose(matrix(by_id(result).probabilities)[:, 0], [0.9, 0.7, 0.6], rtol=1e-5)
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_rank_of_one_type(spark, blocks):
+    edges = spark.createDataFrame([(1, 1), (2, 1), (2, 2), (3, 2), (4, 2)], ["user_id", "item_id"])
+    graph = gl.Graph.from_edges(edges, src_type="user", dst_type="item")
+    seeds = gl.Source(spark.createDataFrame([(1,)], ["id"]), node_type="user")
+    ranked = gl.rank(
+        graph, seeds, type="user", top=1, max_iter=5, execution=gl.Execution(blocks=blocks)
+    )
+    assert [row.asDict() | {"score": 0} for row in ranked.collect()] == [
+        {
+            "id": 2,
+            "type": "user",
+            "score": 0,
+            "rank": 1,
+            "nearest_seed": 1,
+            "nearest_seed_type": "user",
+            "hops": 2,
+        }
+    ]
+
+
+def test_every_form_of_features_gives_the_same_result(spark, tmp_path):
+    from pyspark.ml.linalg import Vectors
+
+    edges, truth = support.planted(0, nodes=90)
+    values = matrix(support.noisy_features(truth)["values"]).astype(float)
+    values = ((values - values.mean(axis=0)) / values.std(axis=0)).tolist()
+    width, rows = len(values[0]), list(zip(truth.index.tolist(), values, strict=True))
+    sparse = [
+        Vectors.sparse(width, range(width), v) if i % 2 else Vectors.dense(v) for i, v in rows
+    ]
+    forms = [
+        spark.createDataFrame(rows, ["id", "embedding"]),
+        spark.createDataFrame(
+            list(zip(truth.index.tolist(), sparse, strict=True)), ["id", "features"]
+        ),
+        spark.createDataFrame(
+            [(i, list(range(width)), v) for i, v in rows], ["id", "indices", "values"]
+        ),
+        spark.createDataFrame(
+            [(i, "x", i % 3, *(1e9 + 7 * x for x in v)) for i, v in rows],
+            ["id", "name", "label", *(f"f.{j}" for j in range(width))],
+        ),
+    ]
+    graphs = [gl.Graph.from_edges(spark.createDataFrame(edges), features=form) for form in forms]
+    graphs[-1].save(tmp_path / "g")
+    known = spark.createDataFrame(list(truth[:20].items()), ["id", "label"])
+    first, *others = (
+        matrix(by_id(gl.classify(graph, known, gl.CorrectAndSmooth())).probabilities)
+        for graph in [*graphs, gl.Graph.load(tmp_path / "g")]
+    )
+    for other in others:
+        assert_allclose(other, first, atol=1e-3)
+
+
 def test_one_edge_gives_a_result_and_no_labels_an_error(spark):
     graph = gl.Graph.from_edges(spark.createDataFrame([(1, 2)], ["src", "dst"]))
     assert [len(row.vector) for row in gl.embed(graph).collect()] == [128, 128]

@@ -1,4 +1,4 @@
-"""What must hold for every classifier."""
+"""What must hold for every classifier that needs only edges and labels."""
 
 import numpy as np
 import pandas as pd
@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 from support import classify, matrix, planted, random_edges
 
-from graphlab_spark import InputError, LabelSpreading, Relational
+from graphlab_spark import CorrectAndSmooth, InputError, LabelSpreading, Relational
 from graphlab_spark.classification import CLASSIFIERS
 from graphlab_spark.classification.job import Labelling
 
 every_method = pytest.mark.parametrize(
-    "method", [kind() for kind in CLASSIFIERS], ids=lambda m: m.name
+    "method", [kind() for kind in CLASSIFIERS if kind is not CorrectAndSmooth], ids=lambda m: m.name
 )
 KNOWN = {0: "a", 1: "a", 2: "a", 5: "b", 11: "c", 20: "b"}
 

@@ -9,6 +9,7 @@ from graphlab_spark.api.results import as_frame
 from graphlab_spark.classification import CLASSIFIERS
 from graphlab_spark.classification.job import Labelling
 from graphlab_spark.classification.problem import Classifier
+from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.embedding import EMBEDDERS
 from graphlab_spark.embedding.job import Embedder
 from graphlab_spark.engine.plan import Execution
@@ -25,16 +26,30 @@ def classify(
     known: Any,
     method: Classifier | None = None,
     *,
+    priors: Any = None,
     execution: Execution | None = None,
     **options: Any,
 ) -> DataFrame:
     """Label every node from the `known` ones, a table of `id` and `label`.
 
-    `options`: multi_label, positive; out and overwrite to publish the result.
+    `options`: multi_label, positive, class_prior; out and overwrite to publish the result.
     """
     labelling, delivery = split_options(options, Labelling, Delivery)
-    job = jobs.classify_job(graph, known, _method(method, Classifier, CLASSIFIERS), labelling)
+    job = jobs.classify_job(
+        graph, known, priors, _method(method, Classifier, CLASSIFIERS), labelling
+    )
     return as_frame(graph.run(job, execution, delivery))
+
+
+def rank(
+    graph: Graph, seeds: Any, *, execution: Execution | None = None, **options: Any
+) -> DataFrame:
+    """Rank the other nodes by closeness to `seeds`, a table of ids that are examples of one class.
+
+    `options`: top, type, alpha, degree_correction, max_iter, tol; out and overwrite.
+    """
+    method, delivery = split_options(options, PageRank, Delivery)
+    return as_frame(graph.run(jobs.rank_job(graph, seeds, method), execution, delivery))
 
 
 def embed(

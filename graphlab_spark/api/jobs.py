@@ -7,30 +7,54 @@ import pyarrow as pa
 
 from graphlab_spark.classification import job as classification
 from graphlab_spark.classification.problem import Classifier
+from graphlab_spark.classification.rank import PageRank, rank
 from graphlab_spark.embedding import job as embedding
 from graphlab_spark.engine import Footprint, Size
 from graphlab_spark.errors import InputError
+from graphlab_spark.graph.feature_packing import FeaturePacker
 from graphlab_spark.graph.graph import Graph
 from graphlab_spark.graph.inputs import Feed, arrow_type
-from graphlab_spark.graph.packing import LabelPacker
+from graphlab_spark.graph.packing import LabelPacker, NodePacker
 from graphlab_spark.graph.running import Job
 from graphlab_spark.graph.tally import MAX_CLASSES
 from graphlab_spark.io.columns import label_columns
+from graphlab_spark.io.feature_columns import feature_columns, prior_classes
 
 
 def classify_job(
-    graph: Graph, known: Any, method: Classifier, labelling: classification.Labelling
+    graph: Graph, known: Any, priors: Any, method: Classifier, labelling: classification.Labelling
 ) -> Job:
     method.require_suitable(graph.blueprint.directed, "features" in graph.feeds)
-    if labelling.multi_label and not method.takes_multi_label:
-        raise InputError(f"The method {method.name} does not take --multi-label. Choose another.")
+    method.require_inputs(known is not None, priors is not None, labelling.multi_label)
+    feeds, names = {} if known is None else {"labels": labels_feed(graph, known)}, None
+    if priors is not None:
+        table = feature_columns(graph.node_table(priors, "priors"))
+        names = prior_classes(table)
+        feeds["priors"] = Feed.of(table, FeaturePacker(graph.blueprint.scheme, form=table.form))
     return Job(
         "classify",
-        partial(classification.classify, method, labelling),
-        {"labels": labels_feed(graph, known)},
+        partial(classification.classify, method, labelling, prior_classes=names),
+        feeds,
         partial(_classifier_footprint, method),
         lambda size: size.nodes * (4 * size.classes + 32),
         method.parameters() | labelling.settings(),
+    )
+
+
+def rank_job(graph: Graph, seeds: Any, method: PageRank) -> Job:
+    if method.type and not graph.blueprint.scheme.typed:
+        raise InputError(
+            "--type is for a graph whose nodes have types. Give --src-type and --dst-type."
+        )
+    table = graph.node_table(seeds, "seeds")
+    feeds = {"seeds": Feed.of(table, NodePacker(graph.blueprint.scheme, table.used))}
+    return Job(
+        "rank",
+        partial(rank, method),
+        feeds,
+        method.footprint,
+        lambda size: 48 * size.nodes,
+        method.parameters(),
     )
 
 

@@ -1,8 +1,19 @@
 """Labelling nodes: one file a method."""
 
+from graphlab_spark.classification.auto import Auto
+from graphlab_spark.classification.belief_propagation import BeliefPropagation
+from graphlab_spark.classification.correct_smooth import CorrectAndSmooth
+from graphlab_spark.classification.iterative import IterativeClassification
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.classification.relational import Relational
 from graphlab_spark.classification.spreading import LabelSpreading
 
 # The first is the default.
-CLASSIFIERS: list[type[Classifier]] = [LabelSpreading, Relational]
+CLASSIFIERS: list[type[Classifier]] = [
+    Auto,
+    Relational,
+    LabelSpreading,
+    IterativeClassification,
+    BeliefPropagation,
+    CorrectAndSmooth,
+]

@@ -13,7 +13,7 @@ import numpy as np
 from graphlab_spark.classification.problem import Classifier, Known, Problem
 from graphlab_spark.engine import Array, Blocks, Footprint, Size, kernel
 from graphlab_spark.engine.rounds import Convergence, iterate, report
-from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.options import option
 
 # Mass shrinks with each hop. It is held at this level, so that far nodes still count as reached.
@@ -60,9 +60,9 @@ def sources_of(known: Known, multi_label: bool) -> Known:
     return Known(known.size, known.rows, np.pad(known.targets, ((0, 0), (0, 1)), constant_values=1))
 
 
-def neighbour_mean(csr: Csr, pulled: Array, times: float = 1.0) -> Array:
-    mass = csr.times(pulled, np.float32(times) * power(csr.sums(), -1))
-    _keep_above_zero(mass)
+def neighbour_mean(csr: Csr, pulled: Array, factor: float = 1.0) -> Array:
+    mass = csr.mean(pulled, factor)
+    keep_above_zero(mass)
     return mass
 
 
@@ -98,7 +98,7 @@ def _largest_relative_change(before: Array, after: Array) -> float:
 
 
 @kernel
-def _keep_above_zero(mass: Array) -> None:
+def keep_above_zero(mass: Array) -> None:
     for i in range(len(mass)):
         total = np.float32(0)
         for c in range(mass.shape[1]):

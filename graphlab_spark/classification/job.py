@@ -1,15 +1,17 @@
 """The classify job: from labels to the output table, whatever the method."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.classification.problem import Classifier, Known, Problem, pose
+from graphlab_spark.classification.classes import class_number
+from graphlab_spark.classification.priors import class_shares, node_scores, shift_prior
+from graphlab_spark.classification.problem import Classifier, Known, pose, pose_without_labels
 from graphlab_spark.engine import Array, LazyPieces, Output, in_pieces, lists
-from graphlab_spark.errors import InputError, suggestion
+from graphlab_spark.errors import InputError
 from graphlab_spark.graph.arrays import starts
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import IdScheme
@@ -24,15 +26,47 @@ class Labelling(Options):
 
     multi_label: bool = option(False, "A node may have several labels.")
     positive: Any = option(None, "Add a column `score` with the probability of this label.")
+    class_prior: Any = option(
+        None,
+        "The classes' true shares, if the labels are a biased sample: uniform, or as fraud=0.01.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.multi_label and self.class_prior:
+            raise InputError(
+                "--class-prior is for nodes with one label. Leave it or --multi-label out."
+            )
 
 
-def classify(method: Classifier, labelling: Labelling, graph: BlockGraph, labels: Chunks) -> Output:
-    engine = graph.engine
+def classify(
+    method: Classifier,
+    labelling: Labelling,
+    graph: BlockGraph,
+    labels: Chunks | None = None,
+    priors: Chunks | None = None,
+    prior_classes: list[Any] | None = None,
+) -> Output:
+    engine, declared = graph.engine, method.declared_classes()
+    if priors:
+        declared = prior_classes or declared or max(priors.width, 2)
     with engine.journal.stage("labels"):
-        problem = pose(graph, labels, labelling.multi_label)
-    positive = None if labelling.positive is None else class_number(labelling.positive, problem)
+        problem = (
+            pose(graph, labels, labelling.multi_label, declared)
+            if labels
+            else pose_without_labels(graph, declared or 2)
+        )
+        wanted = labelling.positive
+        positive = None if wanted is None else class_number(wanted, problem.classes)
+        shares = (
+            class_shares(labelling.class_prior, problem) if labelling.class_prior else problem.prior
+        )
+        if priors:
+            problem = replace(problem, scores=node_scores(problem, priors, prior_classes, positive))
     with engine.journal.stage(method.name):
         probabilities = method.predict(problem)
+        if labelling.class_prior:
+            probabilities = engine.map(shift_prior, probabilities, shares / problem.prior)
         statuses = engine.map(_statuses, probabilities, problem.known)
         counts = engine.total(engine.map(np.bincount, statuses, None, len(STATUSES)))
     engine.journal.record(
@@ -40,21 +74,10 @@ def classify(method: Classifier, labelling: Labelling, graph: BlockGraph, labels
         labels_per_class=problem.counts.tolist(),
         status=dict(zip(STATUSES, counts.tolist(), strict=True)),
     )
-    classes = pa.array(problem.classes, labels.schema.field("label").type)
-    layout = _Layout(graph.scheme, classes, problem.prior, problem.multi_label, positive)
+    classes = pa.array(problem.classes, labels.schema.field("label").type if labels else None)
+    layout = _Layout(graph.scheme, classes, shares, problem.multi_label, positive)
     rows = engine.map(layout.pieces, graph.keys, probabilities, statuses, problem.known)
     return Output(layout.schema, rows)
-
-
-def class_number(label: Any, problem: Problem) -> int:
-    """Find a class by its value, or by its text as a command line gives it."""
-    spellings = [str(known) for known in problem.classes]
-    for number, known in enumerate(problem.classes):
-        if str(label) in (spellings[number], json.dumps(known)) or label == known:
-            return number
-    raise InputError(
-        f"No labelled node has the label {label!r}. {suggestion(str(label), spellings)}"
-    )
 
 
 def _statuses(probabilities: Array, known: Known) -> Array:

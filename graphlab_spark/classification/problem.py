@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphlab_spark.classification.classes import all_classes
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.errors import EXAMPLES, InputError, examples
 from graphlab_spark.graph import ids
@@ -46,7 +47,9 @@ class Problem:
 
     @property
     def prior(self) -> Array:
-        return self.counts / self.labelled
+        """The share of the labelled nodes that have each class. A class with none counts one."""
+        counts = np.maximum(self.counts, 1)
+        return counts / (self.labelled if self.multi_label else counts.sum())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,19 +57,39 @@ class Classifier(Method):
     takes_multi_label: ClassVar[bool] = False
     takes_priors: ClassVar[bool] = False
 
+    def require_inputs(self, has_labels: bool, has_priors: bool, multi_label: bool) -> None:
+        if multi_label and not self.takes_multi_label:
+            raise InputError(
+                f"The method {self.name} has no --multi-label. Use auto, relational or spreading."
+            )
+        if has_priors and not self.takes_priors:
+            raise InputError(
+                f"The method {self.name} does not take --priors; bp and correct-smooth do."
+            )
+        if not has_labels and not (has_priors and self.declared_classes()):
+            raise InputError(
+                "classify needs --labels, unless bp has both --priors and --potential."
+            )
+
+    def declared_classes(self) -> int | list[Any] | None:
+        """The classes that the method's own options name, or their number."""
+        return None
+
     def predict(self, problem: Problem) -> Blocks[Array]:
         """Each node's class probabilities, or a row of NaN where nothing reached it."""
         raise NotImplementedError
 
 
-def pose(graph: BlockGraph, labels: Chunks, multi_label: bool) -> Problem:
+def pose(
+    graph: BlockGraph, labels: Chunks, multi_label: bool, declared: int | list[Any] | None = None
+) -> Problem:
     """Match the labels with the graph, and refuse those that no method could learn from."""
     engine = graph.engine
     table = graph.match(labels, "labels")
     surveys = engine.collect(engine.map(_survey, table, graph.keys))
     counts: Counter[Any] = sum((survey[0] for survey in surveys), Counter())
     labelled, torn = sum(s[1] for s in surveys), sum(s[2] for s in surveys)
-    classes = sorted(counts)
+    classes = all_classes(sorted(counts), declared)
     if torn and not multi_label:
         raise InputError(
             f"{torn:,} node(s) have more than one label, such as "
@@ -78,7 +101,7 @@ def pose(graph: BlockGraph, labels: Chunks, multi_label: bool) -> Problem:
             f"All {labelled:,} labelled node(s) have the label {classes[0]!r}, and classify needs "
             "two classes or more. With examples of one class only, use `rank`."
         )
-    if len(classes) > max(_FEW_CLASSES, 0.8 * counts.total()):
+    if len(counts) > max(_FEW_CLASSES, 0.8 * counts.total()):
         raise InputError(
             f"The labels are nearly unique: {len(classes):,} values in {counts.total():,} rows, "
             f"such as {examples(classes)}. Name the column of classes with --label-column."
@@ -87,6 +110,16 @@ def pose(graph: BlockGraph, labels: Chunks, multi_label: bool) -> Problem:
     return Problem(
         graph, known, classes, np.array([counts[c] for c in classes]), labelled, multi_label
     )
+
+
+def pose_without_labels(graph: BlockGraph, declared: int | list[Any]) -> Problem:
+    classes = all_classes([], declared)
+    known = graph.engine.map(_none_known, graph.keys, len(classes))
+    return Problem(graph, known, classes, np.zeros(len(classes), int), 0)
+
+
+def _none_known(keys: pa.Array, classes: int) -> Known:
+    return Known(len(keys), np.empty(0, int), np.empty((0, classes), np.float32))
 
 
 def _pairs(table: pa.Table, classes: pa.Array) -> tuple[Array, Array]:

@@ -67,6 +67,11 @@ def summarise(manifest: dict[str, Any], out: str) -> None:
     if ended := manifest.get("convergence"):
         how = "converged after" if ended["converged"] else "stopped by --max-iter at"
         lines[-1] += f", {how} {ended['rounds']} rounds"
+    if held_out := manifest.get("held_out"):
+        lines.append(
+            f"Expected accuracy: {held_out['accuracy']:.1%}, from {held_out['nodes']:,} hidden "
+            f"labels (the commonest class alone: {held_out['majority_accuracy']:.1%})"
+        )
     if losses := manifest.get("loss"):
         lines.append(f"Mean loss per pass: {', '.join(f'{loss:.3f}' for loss in losses)}")
     if statuses := manifest.get("status"):

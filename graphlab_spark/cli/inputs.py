@@ -39,6 +39,16 @@ class LabelInputs(Options):
     """What is known."""
 
     labels: str | None = option(None, "A table of `id` and `label`.")
+    priors: str | None = option(
+        None, "A table of your own scores for each node, for bp and correct-smooth."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeedInputs(Options):
+    """What is known."""
+
+    seeds: str | None = option(None, "A table of ids that are examples of the class to find.")
 
 
 def per_input_options(names: Iterable[str]) -> dict[str, Field[Any]]:

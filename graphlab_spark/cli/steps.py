@@ -7,9 +7,12 @@ from typing import Any
 from graphlab_spark.api import jobs
 from graphlab_spark.classification import CLASSIFIERS
 from graphlab_spark.classification.job import Labelling
+from graphlab_spark.classification.problem import Classifier
+from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.cli.inputs import (
     GraphInputs,
     LabelInputs,
+    SeedInputs,
     Values,
     open_graph,
     per_input_options,
@@ -78,6 +81,12 @@ class Step:
         GraphInputs.pick(values).check(values)
         if (method := self.method(values)) and "edges" in values:
             method.require_suitable(values.get("directed", False), "features" in values)
+        if isinstance(method, Classifier):
+            method.require_inputs(
+                "labels" in values,
+                "priors" in values,
+                "multi_label" in values and values["multi_label"],
+            )
 
     def run(self, values: Values, graph: Graph | None = None) -> Finished:
         graph = graph or open_graph(values)
@@ -94,11 +103,26 @@ STEPS = [
         graphlab-spark classify --graph saved --labels fraud.csv --positive true --out scored
         """,
         lambda graph, method, values: jobs.classify_job(
-            graph, source_of("labels", values), method, Labelling.pick(values)
+            graph,
+            source_of("labels", values),
+            source_of("priors", values),
+            method,
+            Labelling.pick(values),
         ),
         (LabelInputs, Labelling),
-        ("labels", "out"),
+        ("out",),
         CLASSIFIERS,
+    ),
+    Step(
+        "rank",
+        """Rank nodes by closeness to examples of one class, such as known fraud.
+
+        graphlab-spark rank --edges edges.parquet --seeds fraud.csv --top 1000 --out suspects
+        """,
+        lambda graph, method, values: jobs.rank_job(graph, source_of("seeds", values), method),
+        (SeedInputs,),
+        ("seeds", "out"),
+        [PageRank],
     ),
     Step(
         "embed",

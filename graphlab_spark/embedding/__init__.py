@@ -2,6 +2,7 @@
 
 from graphlab_spark.embedding.deepwalk import DeepWalk
 from graphlab_spark.embedding.job import Embedder
+from graphlab_spark.embedding.spectral import Spectral
 
 # The first is the default.
-EMBEDDERS: list[type[Embedder]] = [DeepWalk]
+EMBEDDERS: list[type[Embedder]] = [Spectral, DeepWalk]

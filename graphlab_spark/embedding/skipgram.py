@@ -20,7 +20,7 @@ class Training(Options):
     window: int = option(10, "How many steps apart two nodes may be.", at_least=1, at_most=100)
     negative: int = option(5, "Negative samples for each pair.", at_least=1, at_most=100)
     epochs: int = option(1, "Passes over the walks.", at_least=1, at_most=1000)
-    learning_rate: float = option(0.05, "The first step size.", above=0, at_most=1)
+    learning_rate: float = option(0.04, "The first step size.", above=0, at_most=1)
 
 
 def train(

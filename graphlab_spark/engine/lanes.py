@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from graphlab_spark.engine.kernels import intrinsic
+from graphlab_spark.engine.kernels import inline, intrinsic
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -143,6 +143,29 @@ def total(typing_context: Any, lanes: Any) -> Any:
     return numba.float32(_LANES), generate
 
 
+@intrinsic
+def _power_of_two(typing_context: Any, whole: Any) -> Any:
+    """2^x for whole numbers from -127, which gives 0, to 127."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        integers = ir.VectorType(_INT32, WIDTH)
+        exponents = builder.add(builder.fptosi(args[0], integers), integers([127] * WIDTH))
+        return builder.bitcast(builder.shl(exponents, integers([23] * WIDTH)), _VECTOR)
+
+    return _LANES(_LANES), generate
+
+
+@inline
+def exp2(x: Any) -> Any:
+    """2^x for x up to 127, to a few parts in a million. It is exactly 0 from -127 down."""
+    x = larger(x, repeat(-127))
+    whole = _rounded(x)
+    rest, series = (x - whole) * repeat(0.6931471805599453), repeat(1 / 120)
+    for coefficient in (1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = fma(series, rest, repeat(coefficient))
+    return series * _power_of_two(whole)
+
+
 def _unary(name: str) -> Any:
     @intrinsic
     def apply(typing_context: Any, lanes: Any) -> Any:
@@ -170,6 +193,7 @@ def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
         return operate if left == right == _LANES else None
 
 
+_rounded = _unary("llvm.rint.v8f32")
 absolute = _unary("llvm.fabs.v8f32")
 logarithm = _unary("llvm.log.v8f32")
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

@@ -66,10 +66,15 @@ class Footprint:
     per_node: float = 0
     per_pulled_node: float = 0
     per_arc: float = 0
+    per_sent_arc: float = 0
     fixed: float = 0
 
     def __add__(self, other: "Footprint") -> "Footprint":
         return Footprint(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def or_later(self, other: "Footprint") -> "Footprint":
+        """For two needs that do not arise at the same time."""
+        return Footprint(*map(max, astuple(self), astuple(other)))
 
 
 @dataclass(frozen=True)
@@ -124,7 +129,7 @@ def _plan(size: Size, method: Footprint, blocks: int, budget: int) -> Plan:
     running = arcs * (method.per_arc + (8 if size.weighted else 4)) + method.fixed
     running += nodes * (method.per_node + 32)
     # A pulled row is held three times: to send, as it arrives, and in its place.
-    moved = pulled * method.per_pulled_node if blocks > 1 else 0
+    moved = pulled * method.per_pulled_node + arcs * method.per_sent_arc if blocks > 1 else 0
     peak = _WORKER + held + max(building, running + 3 * moved)
     return Plan(blocks, int(peak), int(moved * blocks), budget)
 

@@ -27,11 +27,12 @@ class Engine(ABC):
     """Runs functions on blocks.
 
     A function is called once a block. It gets that block's value for each `Blocks` argument, and
-    other arguments as they are. It must be deterministic, leave its arguments unchanged, and be
-    defined at module level.
+    other arguments as they are. It must be deterministic, and leave its arguments unchanged,
+    unless one is an inbox that nothing else reads.
     """
 
-    def __init__(self, blocks: int, journal: Journal | None = None) -> None:
+    def __init__(self, blocks: int, journal: Journal | None = None, memory: int = 4 << 30) -> None:
+        self.memory = memory  # what one task may use
         self.blocks = blocks
         self.journal = journal or Journal()
 

@@ -27,8 +27,10 @@ def iterate(
     max_iter: int,
     tol: float,
     every: int = ROUNDS_PER_TEST,
+    combine: Callable[[Any, Any], Any] = max,
+    on_test: Callable[[float], None] = lambda change: None,
 ) -> tuple[State, Convergence]:
-    """Advance until no block's change reaches `tol`, or for `max_iter` rounds."""
+    """Advance until the blocks' combined change is under `tol`, or for `max_iter` rounds."""
     moved = None
     for done in range(1, max_iter + 1):
         before, state = state, advance(state)
@@ -36,8 +38,11 @@ def iterate(
         changes = change(before, state) if tests else None
         del before
         engine.progress(done, max_iter, "rounds")
-        if changes is not None and (moved := float(engine.total(changes, max))) < tol:
-            return state, Convergence(done, True, moved)
+        if changes is not None:
+            moved = float(engine.total(changes, combine))
+            if moved < tol:
+                return state, Convergence(done, True, moved)
+            on_test(moved)
     return state, Convergence(max_iter, False, moved)
 
 

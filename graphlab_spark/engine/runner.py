@@ -13,6 +13,7 @@ from graphlab_spark.engine.journal import Journal, Progress
 from graphlab_spark.engine.memory import MemoryEngine
 from graphlab_spark.engine.monitor import Monitor
 from graphlab_spark.engine.output import Output, column_metadata, write_parquet
+from graphlab_spark.engine.plan import Plan
 from graphlab_spark.engine.sharded import ShardedEngine
 from graphlab_spark.engine.stash import Stash
 from graphlab_spark.engine.workspace import Workspace
@@ -28,13 +29,15 @@ Job = Callable[..., dict[str, Output]]
 class Runner:
     workspace: Workspace
     monitor: Monitor
-    blocks: int
+    plan: Plan
     # How many tasks write the rows of a job that ran in one task on a cluster.
     writers: int = 1
 
     def run(self, job: Job, inputs: dict[str, Stash], directory: str) -> dict[str, StructType]:
         """Run `job`, write its tables as Parquet under `directory`, and return their schemas."""
-        written = (self._in_one_task if self.blocks == 1 else self._sharded)(job, inputs, directory)
+        written = (self._in_one_task if self.plan.blocks == 1 else self._sharded)(
+            job, inputs, directory
+        )
         for name, table in written.items():
             if not set(table.files) <= set(self.workspace.files.names(_join(directory, name))):
                 raise GraphLabError(
@@ -44,7 +47,9 @@ class Runner:
         return {name: spark_schema(table.schema) for name, table in written.items()}
 
     def _sharded(self, job: Job, inputs: dict[str, Stash], directory: str) -> dict[str, "_Written"]:
-        engine = ShardedEngine(self.workspace, self.blocks, self.monitor.journal)
+        engine = ShardedEngine(
+            self.workspace, self.plan.blocks, self.monitor.journal, memory=self.plan.budget
+        )
         outputs = job(engine, **{name: engine.deal(chunks) for name, chunks in inputs.items()})
         return _write(engine, outputs, directory)
 
@@ -58,7 +63,14 @@ class Runner:
         engine = ShardedEngine(self.workspace, writers, journal, cores if writers == 1 else None)
         folder = self.workspace.folder("progress")
         with self.monitor.following(folder.mounted) as listener, journal.stage("start"):
-            task = _Task(job, list(inputs), listener, directory if writes_itself else None, writers)
+            task = _Task(
+                job,
+                list(inputs),
+                listener,
+                directory if writes_itself else None,
+                writers,
+                self.plan.budget,
+            )
             chunks = (engine.deal(chunks, among=1) for chunks in inputs.values())
             reports, shares = engine.split(engine.map(task, engine.numbers(), *chunks), 2)
             shares = engine.exchange(list, shares)
@@ -96,12 +108,13 @@ class _Task:
     listener: Callable[[Progress], None] | None
     directory: str | None
     writers: int
+    memory: int
 
     def __call__(self, block: int, *chunks: list[Any]) -> tuple[Any, list[Any]]:
         nothing = [None] * self.writers
         if block != 0:
             return None, nothing
-        engine = MemoryEngine(1, Journal(listener=self.listener))
+        engine = MemoryEngine(1, Journal(listener=self.listener), self.memory)
         try:
             outputs = self.job(
                 engine, **dict(zip(self.names, map(engine.deal, chunks), strict=True))

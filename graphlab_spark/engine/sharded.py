@@ -46,8 +46,9 @@ class ShardedEngine(Engine):
         blocks: int,
         journal: Journal | None = None,
         threads: int | None = None,
+        memory: int = 4 << 30,
     ) -> None:
-        super().__init__(blocks, journal)
+        super().__init__(blocks, journal, memory)
         self.workspace = workspace
         self._threads = threads
         self._promised: tuple[str, float, float, str] | None = None

@@ -1,6 +1,7 @@
 """Makes a `Matrix` from entries that any block may hold, in any order, with repeats."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -146,11 +147,14 @@ def _unpack(pairs: Array, first: int, counts: Array) -> Array:
     return columns[:found]
 
 
-def _ask_for(columns: Array, bounds: Array) -> list[Array | slice]:
-    if len(bounds) == 2:
-        return [slice(None)]
-    wanted = np.split(columns, np.searchsorted(columns, bounds[1:-1]))
+def rows_by_owner(positions: Array, bounds: Array) -> list[Array]:
+    """Ascending positions, as the rows that they are in each block."""
+    wanted = np.split(positions, np.searchsorted(positions, bounds[1:-1]))
     return [(nodes - first).astype(np.int32) for nodes, first in zip(wanted, bounds, strict=False)]
+
+
+def _ask_for(columns: Array, bounds: Array) -> list[Any]:
+    return [slice(None)] if len(bounds) == 2 else rows_by_owner(columns, bounds)
 
 
 def _finish(

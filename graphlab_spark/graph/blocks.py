@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import Blocks, Engine
+from graphlab_spark.engine import Array, Blocks, Engine
 from graphlab_spark.errors import EXAMPLES, InputError, examples
 from graphlab_spark.graph import ids
+from graphlab_spark.graph.assembly import rows_by_owner
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import Matrix
 
@@ -33,6 +34,16 @@ class BlockGraph:
     @property
     def directed(self) -> bool:
         return self.facts["directed"]
+
+    def positions(self) -> Blocks[Array]:
+        """Each node's place in node order, which no number of blocks changes."""
+        return self.engine.map(_positions, self.links.bounds, self.engine.numbers())
+
+    def keys_at(self, positions: Blocks[Array]) -> Blocks[pa.Array]:
+        """The keys of any nodes, given as ascending positions."""
+        engine = self.engine
+        asked = engine.exchange(rows_by_owner, positions, self.links.bounds)
+        return engine.map(pa.concat_arrays, engine.exchange(_answer, self.keys, asked))
 
     def match(self, chunks: "Chunks", name: str) -> Blocks[pa.Table]:
         """Like `align`, but say what was left out, and refuse a table of which nothing is left."""
@@ -65,13 +76,13 @@ class Chunks:
     parts: Blocks[list[pa.Table]]
     # Rows whose ids cannot be in the graph: their count, and examples.
     left_out: tuple[int, list[str]] = (0, [])
+    width: int = 0  # of `values`, if the table has them
 
 
 @dataclass(frozen=True)
 class FeatureChunks:
     chunks: Chunks
     form: str  # "dense", "columns", "sparse" or "text"
-    width: int
 
 
 def whole(parts: list[pa.Table], schema: pa.Schema) -> pa.Table:
@@ -88,6 +99,14 @@ def align(
     inbox = engine.exchange(_to_owners, chunks.parts, chunks.schema, engine.blocks)
     table, strangers = engine.split(engine.map(_find_rows, inbox, keys), 2)
     return table, strangers
+
+
+def _positions(bounds: Array, block: int) -> Array:
+    return np.arange(bounds[block], bounds[block + 1])
+
+
+def _answer(keys: pa.Array, asked: list[Array]) -> list[pa.Array]:
+    return [keys.take(rows) for rows in asked]
 
 
 def _to_owners(parts: list[pa.Table], schema: pa.Schema, blocks: int) -> list[pa.Table]:

@@ -36,20 +36,16 @@ class Blueprint:
         if not edges.rows:
             raise InputError("The edge table has no rows. Check its path, and any --where.")
         features = tallies.get("features", Tally())
-        width = int(features.largest.get("width", 0))
-        if -features.largest.get("-width", -width) != width:
-            raise InputError(
-                f"The feature arrays have from {-features.largest['-width']:,} to {width:,} "
-                "values. Give every node the same number, or use `indices` with `values`."
-            )
         return Size(
             nodes=Tally.merged([tallies[name] for name in listed]).distinct_keys(),
             arcs=edges.rows * (1 if self.directed or self.stored else 2),
             weighted=self.stored["weighted"] if self.stored else "weight" in edges.largest,
             directed=self.directed,
             input_bytes=sum(t.bytes for name, t in tallies.items() if name != "features"),
-            classes=len(tallies.get("labels", Tally()).classes),
-            feature_columns=width,
+            classes=max(
+                len(tallies.get("labels", Tally()).classes), tallies.get("priors", Tally()).width
+            ),
+            feature_columns=features.width,
             feature_bytes=features.bytes,
         )
 
@@ -66,15 +62,19 @@ class Program:
 
     def __call__(self, engine: Engine, **parts: Blocks[list[pa.Table]]) -> dict[str, Output]:
         tables = {
-            name: Chunks(self.packers[name].schema, dealt, self.tallies[name].left_out)
+            name: Chunks(
+                self.packers[name].schema,
+                dealt,
+                self.tallies[name].left_out,
+                self.tallies[name].width,
+            )
             for name, dealt in parts.items()
         }
         graph = self._structure(engine, tables)
         engine.journal.record(graph=graph.facts)
         if isinstance(packer := self.packers.get("features"), FeaturePacker):
-            width = int(self.tallies["features"].largest.get("width", 0))
-            engine.journal.record(features={"form": packer.form, "width": width})
-            graph = replace(graph, features=FeatureChunks(tables["features"], packer.form, width))
+            engine.journal.record(features={"form": packer.form, "width": tables["features"].width})
+            graph = replace(graph, features=FeatureChunks(tables["features"], packer.form))
         outputs = self.work(graph, **{name: tables[name] for name in self.work_inputs})
         return outputs if isinstance(outputs, dict) else {"": outputs}
 

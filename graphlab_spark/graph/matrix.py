@@ -51,7 +51,12 @@ class Csr:
         """Each row's total weight, as float32."""
         if not len(self.weights):
             return self.counts().astype(np.float32)
-        return np.bincount(self.entry_rows(), self.weights, len(self)).astype(np.float32)
+        return self.exact_sums().astype(np.float32)
+
+    def exact_sums(self) -> Array:
+        out = np.zeros(len(self))
+        over_rows(_add_rows, self.indptr, self.weights, out)
+        return out
 
     def with_weights(self, weights: Array) -> "Csr":
         return replace(self, weights=weights.astype(np.float32, copy=False))
@@ -62,6 +67,10 @@ class Csr:
         out = aligned_zeros(len(self), pulled.shape[1])
         over_rows(_multiply, self.indptr, self.indices, self.weights, scale, pulled, out)
         return out
+
+    def mean(self, pulled: Array, factor: float = 1.0) -> Array:
+        """`factor` times the weighted mean of each row's nodes, or 0."""
+        return self.times(pulled, np.float32(factor) * power(self.sums(), -1))
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,13 @@ class Matrix:
     ) -> Blocks[Array]:
         """diag(scale) · matrix · values."""
         return self.engine.map(Csr.times, self.rows, self.pull(values), scale)
+
+    def mean(self, values: Blocks[Array]) -> Blocks[Array]:
+        """The weighted mean of each node's neighbours, or 0."""
+        return self.engine.map(Csr.mean, self.rows, self.pull(values))
+
+    def reweighted(self, weights: Blocks[Array]) -> "Matrix":
+        return replace(self, rows=self.engine.map(Csr.with_weights, self.rows, weights))
 
     def sums(self) -> Blocks[Array]:
         return self.engine.map(Csr.sums, self.rows)
@@ -114,6 +130,13 @@ def _add_up(csr: Csr, inbox: list[Array]) -> Array:
     for route, values in zip(csr.routes, inbox, strict=True):
         total[route] += values
     return total
+
+
+@kernel
+def _add_rows(start: int, stop: int, indptr: Array, weights: Array, out: Array) -> None:
+    for i in range(start, stop):
+        for e in range(indptr[i], indptr[i + 1]):
+            out[i] += weights[uint64(e)]
 
 
 @kernel

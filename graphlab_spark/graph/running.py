@@ -112,7 +112,7 @@ def _compute(
     packers = {name: feed.packer for name, feed in feeds.items()}
     program = Program(blueprint, job.work, list(job.feeds), packers, tallies)
     inputs = {name: feed.chunks for name, feed in feeds.items() if feed.chunks}
-    return plan, Runner(workspace, monitor, plan.blocks, writers).run(program, inputs, directory)
+    return plan, Runner(workspace, monitor, plan, writers).run(program, inputs, directory)
 
 
 def _manifest(

@@ -67,6 +67,10 @@ class Tally:
         return self.problems.keys() <= {LEFT_OUT}
 
     @property
+    def width(self) -> int:
+        return int(self.largest.get("width", 0))
+
+    @property
     def left_out(self) -> tuple[int, list[str]]:
         return self.problems.get(LEFT_OUT, (0, []))
 
@@ -77,6 +81,11 @@ class Tally:
             for message, (count, shown) in self.problems.items()
             if message != LEFT_OUT
         ]
+        if (shortest := -self.largest.get("-width", -self.width)) != self.width:
+            sentences.append(
+                f"{subject} have arrays of {shortest:,} to {self.width:,} values. Give every node "
+                "the same number, or use `indices` with `values`."
+            )
         if sentences:
             raise InputError(" ".join(sentences))
 

@@ -1,5 +1,7 @@
 """Finds the form that a feature table has."""
 
+from typing import Any
+
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -9,7 +11,7 @@ from graphlab_spark.io.columns import Input, quoted
 _SAMPLE_ROWS = 200
 
 
-def feature_columns(table: Input, label_names: tuple[str, ...] = ()) -> Input:
+def feature_columns(table: Input) -> Input:
     """Gives the columns `text`, or `values` and perhaps `indices`. Call it after `node_columns`."""
     source = table.source
     if source.text_column:
@@ -17,7 +19,7 @@ def feature_columns(table: Input, label_names: tuple[str, ...] = ()) -> Input:
         table.take("text", table.find((), "text_column"))
         table.columns["text"] = table.columns["text"].cast("string")
         return table
-    candidates = _candidates(table, label_names)
+    candidates = _candidates(table)
     by_name = {names.plain(name): name for name in candidates}
     arrays = [
         n for n in candidates if isinstance(table.type_of(n), T.ArrayType | T.UserDefinedType)
@@ -40,13 +42,23 @@ def feature_columns(table: Input, label_names: tuple[str, ...] = ()) -> Input:
     return table
 
 
-def _candidates(table: Input, label_names: tuple[str, ...]) -> list[str]:
+def prior_classes(table: Input) -> list[Any] | None:
+    """The classes that a table of priors names, by its columns or in their metadata."""
+    if table.form not in ("dense", "columns"):
+        raise table.error("must be an array of probabilities, or a column for each class.")
+    if table.form == "dense":
+        return table.raw.schema[table.used["values"]].metadata.get("classes")
+    columns = [name for ours, name in table.used.items() if ours.startswith("feature")]
+    return columns if len(columns) > 1 else None
+
+
+def _candidates(table: Input) -> list[str]:
     if wanted := table.source.feature_columns:
         chosen = [table.named(name.strip()) for name in wanted.split(",")]
         if taken := [name for name in chosen if name not in table.unused]:
             raise table.error(f"cannot use the id column {taken[0]!r} as a feature.")
         return chosen
-    labels = {*names.LABELS, *map(names.plain, (*label_names, table.source.label_column or ""))}
+    labels = {*names.LABELS, names.plain(table.source.label_column or "")}
     return [
         name
         for name in table.unused

@@ -36,9 +36,7 @@ class Bias(NamedTuple):
 
 def roads_of(csr: Csr, columns: Array) -> Roads:
     targets = csr.indices.view(np.uint32) if len(csr.routes) == 1 else columns[csr.indices]
-    totals = (
-        np.bincount(csr.entry_rows(), csr.weights, len(csr)) if len(csr.weights) else np.empty(0)
-    )
+    totals = csr.exact_sums() if len(csr.weights) else np.empty(0)
     aliases = alias_tables(csr.indptr, csr.weights)
     return Roads(csr.indptr, targets, csr.weights, aliases, totals)
 

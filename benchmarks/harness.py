@@ -1,0 +1,86 @@
+"""Graphs, peers' environments, clocks and printing."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import venv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from support import DATA
+
+from graphlab_spark.cli.planted import write_planted
+
+HERE = Path(__file__).parent
+CACHE = Path(os.environ.get("BENCH_CACHE", HERE.parent / ".cache"))
+CORES = os.cpu_count() or 1
+GENERATED = {
+    "100k": (100_000, 1_000_000, 8, 0.6),
+    "100k-opposites": (100_000, 1_000_000, 3, 0.05),
+    "1m": (1_000_000, 10_000_000, 8, 0.6),
+    "10m": (10_000_000, 100_000_000, 8, 0.6),
+}
+# Peers need other versions of Spark or NumPy than we use.
+REQUIREMENTS = {
+    "graphframes": ["pyspark==3.5.*", "graphframes-py==0.11.0", "typing_extensions", "numpy<2"],
+    "grape": ["ensmallen", "pyarrow"],
+    "pecanpy": ["pecanpy", "numpy<2", "pandas<3", "pyarrow<21"],
+    "pycleora": ["pycleora", "pandas", "pyarrow"],
+}
+
+
+def graph_path(name: str) -> Path:
+    """A public graph, or a generated one. Files that are already in the cache are used."""
+    if name not in GENERATED:
+        if not DATA.exists():
+            sys.exit(f"This case needs the public graphs, in {DATA}.")
+        return DATA / "graphs" / name
+    if not (CACHE / "graphs" / name).exists():
+        write_planted(CACHE / "graphs" / name, *GENERATED[name])
+    return CACHE / "graphs" / name
+
+
+def table(name: str, which: str) -> pd.DataFrame:
+    """`truth` is all the labels, for either kind of graph."""
+    which = "labels" if which == "truth" and name not in GENERATED else which
+    return pd.read_parquet(graph_path(name) / f"{which}.parquet")
+
+
+def peer(name: str, *arguments: object) -> Any:
+    """Run peers/NAME_peer.py in its own environment, and return the JSON that it prints last."""
+    home = CACHE / "peers" / name
+    if not (home / "installed").exists():
+        venv.create(home, with_pip=True)
+        subprocess.run([home / "bin/pip", "install", "--quiet", *REQUIREMENTS[name]], check=True)
+        (home / "installed").touch()
+    return script(HERE / "peers" / f"{name}_peer.py", *arguments, python=home / "bin/python")
+
+
+def script(path: Path, *arguments: object, python: Path | str = sys.executable) -> Any:
+    environment = os.environ | {"PYSPARK_PYTHON": str(python), "SPARK_LOCAL_IP": "127.0.0.1"}
+    command = [python, path, *map(str, arguments)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{path.name} failed:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def timed(function: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return function(*args, **keywords), time.perf_counter() - started
+
+
+def row(title: str, **figures: Any) -> None:
+    shown = (
+        f"{k} {v:,.3f}"
+        if isinstance(v, float) and v < 1
+        else f"{k} {v:,.1f}"
+        if isinstance(v, float)
+        else f"{k} {v}"
+        for k, v in figures.items()
+    )
+    print(f"{title:<34}", " | ".join(shown), flush=True)

@@ -1,0 +1,55 @@
+"""Our skip-gram beside gensim's, on the same walks and cores."""
+
+import tempfile
+
+import numpy as np
+import pandas as pd
+from gensim.models import Word2Vec
+from support import block_graph, embed
+
+import graphlab_spark as gl
+from benchmarks.harness import CORES, row, table, timed
+from benchmarks.scoring import as_arrays, top_k_f1
+from graphlab_spark.embedding import skipgram
+from graphlab_spark.engine.kernels import use_threads
+from graphlab_spark.walks.corpus import WalkCorpus
+from graphlab_spark.walks.steps import roads_of
+
+
+def compare(name: str, walks: int) -> None:
+    graph, method = block_graph(table(name, "edges")), gl.DeepWalk(walks=walks)
+    ids, (csr,) = graph.keys.inner[0].to_numpy(), graph.links.rows.inner
+    corpus = WalkCorpus(roads_of(csr, np.empty(0)), method.bias(False), method)
+    embed([(0, 1)], method)  # Loads the kernels.
+    with use_threads(CORES):
+        (ours, _), our_time = timed(skipgram.train, corpus, method, 128, 0, lambda *_: None)
+    with tempfile.NamedTemporaryFile("w") as file:
+        for part in corpus.parts():
+            for walk in np.split(part.tokens, part.offsets[1:-1]):
+                print(*walk.tolist(), file=file)
+        file.flush()
+        settings = {"vector_size": 128, "window": 10, "sg": 1, "min_count": 1, "sample": 0}
+        model, their_time = timed(
+            Word2Vec, corpus_file=file.name, epochs=1, workers=CORES, **settings
+        )
+    theirs = model.wv[[str(position) for position in range(len(ids))]]
+    row(name, ours_s=our_time, gensim_s=their_time, ratio=their_time / our_time)
+    for who, vectors in {"ours": ours, "gensim": theirs}.items():
+        frame = pd.DataFrame({"vector": list(vectors)}, index=ids)
+        micro, macro = top_k_f1(*as_arrays(frame, table(name, "truth")[:20_000]), 0.5, splits=5)
+        row(f"  {who}", micro_f1=micro, macro_f1=macro)
+
+
+def sparse() -> None:
+    """10 walks of 40 on sparse graphs; F1 with half of the nodes labelled"""
+    for name in ("cora_planetoid", "citeseer_planetoid", "ppi"):
+        compare(name, 10)
+
+
+def large() -> None:
+    """40 walks of 40 on BlogCatalog, and 5 on 100k; our time includes making the walks"""
+    compare("blogcatalog", 40)
+    compare("100k", 5)
+
+
+CASES = [sparse, large]

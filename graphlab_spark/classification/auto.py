@@ -1,0 +1,179 @@
+"""The default classifier: many cheap signals, weighed on labels that they did not see."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlab_spark.classification import training
+from graphlab_spark.classification.beliefs import Network, belief_footprint
+from graphlab_spark.classification.feature_signals import REDUCED, Opinion, opinions, ridge
+from graphlab_spark.classification.problem import Classifier, Known, Problem
+from graphlab_spark.classification.quality import held_out_quality
+from graphlab_spark.classification.reach import (
+    UNREACHED,
+    farthest,
+    has_evidence,
+    nearest_seeds,
+    only_reached,
+)
+from graphlab_spark.classification.signals import (
+    Signals,
+    View,
+    log_degrees,
+    propagate_beliefs,
+    spread_labels,
+)
+from graphlab_spark.classification.stacker import Evidence, Stacker, learn
+from graphlab_spark.embedding.spectral import Spectral
+from graphlab_spark.engine import Array, Blocks, Footprint, Size
+from graphlab_spark.linalg.features import Features, features_of
+from graphlab_spark.options import option
+
+_ENOUGH_HIDDEN, _ENOUGH_OF_A_CLASS = 4000, 200
+_MOST_EVIDENCE = 200_000  # hidden nodes × classes
+_MOST_BELIEF_CLASSES = 32
+_SMALL_GRAPH = 30_000_000  # arcs × classes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Auto(Classifier):
+    """Stacks propagation, belief propagation and features, and says how right it expects to be."""
+
+    name = "auto"
+    takes_multi_label = True
+
+    max_hops: int = option(200, "How far a label may travel.", at_least=3)
+
+    def footprint(self, size: Size) -> Footprint:
+        own = Footprint(per_node=64 * size.classes + 64, per_pulled_node=8 * size.classes)
+        believes = size.classes <= _MOST_BELIEF_CLASSES and not size.directed
+        later = Spectral(dim=REDUCED if size.feature_columns else _spectral_dim(size.classes))
+        peak = later.footprint(size).or_later(belief_footprint(size) if believes else Footprint())
+        return own + peak + training.FOOTPRINT
+
+    def predict(self, problem: Problem) -> Blocks[Array]:
+        graph, engine = problem.graph, problem.graph.engine
+        labelled = engine.map(has_evidence, problem.known, None)
+        nearest = nearest_seeds(graph.links, labelled, graph.positions(), self.max_hops)
+        rounds = min(max(engine.total(engine.map(farthest, nearest), max) + 4, 12), self.max_hops)
+        folds, used = _folds(problem)
+        sample = training.sample(
+            problem, self.seed, _MOST_EVIDENCE // len(problem.classes), used / folds
+        )
+        held, signals, fair = self._from_labels(problem, sample, folds, used, rounds)
+        may_be_negative = set(held)
+        reached = np.abs(held["spreading 0.9"]).sum(axis=1) > 0
+        if features := features_of(graph):
+            sources = engine.map(np.logical_or, labelled, features.present)
+            nearest = nearest_seeds(graph.links, sources, graph.positions(), rounds)
+            reached |= sample.rows(nearest) != UNREACHED
+        for name, at_sample, everywhere in self._from_vectors(problem, features, sample):
+            held[name], signals[name] = at_sample, everywhere
+
+        degrees = log_degrees(graph)
+        own_degrees = sample.rows(degrees)
+        start = Stacker.starting(
+            problem.prior, problem.multi_label, held, own_degrees, may_be_negative
+        )
+        evidence = Evidence(
+            *start.inputs(own_degrees, *held.values()), sample.targets, sample.weights, sample.lots
+        )
+        model, probabilities = learn(start, evidence.where(fair))
+        engine.journal.record(
+            signal_weights=dict(zip(held, model.weights.round(3).tolist(), strict=True))
+        )
+        if probabilities is not None and (scored := fair & reached).any():
+            truth = sample.targets[scored], sample.weights[scored], np.expm1(own_degrees[scored, 0])
+            engine.journal.record(held_out=held_out_quality(probabilities[reached[fair]], *truth))
+        return engine.map(
+            only_reached, engine.map(model.predict, degrees, *signals.values()), nearest
+        )
+
+    def _from_vectors(
+        self, problem: Problem, features: Features | None, sample: training.Sample
+    ) -> Iterator[Opinion]:
+        """These are cheap to hold out, so they learn from more labels than `sample` has."""
+        graph, row_bytes = problem.graph, features.row_bytes if features else 0
+        wide = training.sample(
+            problem, self.seed, min(training.rows_that_fit(graph.engine, row_bytes + 1024), 30_000)
+        )
+        _, ours, theirs = np.intersect1d(sample.positions, wide.positions, return_indices=True)
+
+        def at_sample(name: str, held_out: Array, everywhere: Blocks[Array]) -> Opinion:
+            values = sample.rows(everywhere)
+            values[ours] = held_out[theirs]
+            return name, values, everywhere
+
+        for opinion in opinions(problem, features, wide, self.seed) if features else []:
+            yield at_sample(*opinion)
+        if not graph.directed:
+            spectral = Spectral(dim=_spectral_dim(len(problem.classes)), seed=self.seed)
+            yield at_sample("spectral", *ridge(spectral.structure(graph), wide))
+
+    def _from_labels(
+        self, problem: Problem, sample: training.Sample, folds: int, used: int, rounds: int
+    ) -> tuple[dict[str, Array], Signals, Array]:
+        """The signals at the sample and at all nodes, and which of the sample could be right."""
+        engine, fold_of = problem.graph.engine, (sample.lots * folds).astype(int)
+        lots = training.draw_lots(problem, self.seed)
+        shown = [
+            engine.map(_without_fold, problem.known, lots, folds, fold) for fold in range(used)
+        ]
+        counts = engine.total(engine.map(_class_counts, *shown))
+        views = [*map(View, shown, counts), View(problem.known, problem.counts)]
+        held: dict[str, Array] = {}
+        for fold, signals in enumerate(_signals(problem, views, rounds)):
+            engine.progress(fold + 1, len(views), "passes")
+            if fold < used:
+                rows = np.concatenate(
+                    engine.collect(engine.map(_stack, *map(sample.take, signals.values()))), axis=1
+                )
+                for name, values in zip(signals, rows, strict=True):
+                    held.setdefault(name, np.zeros_like(values))[fold_of == fold] = values[
+                        fold_of == fold
+                    ]
+                signals.clear()
+        # A node whose class has no other label says nothing of how good the signals are.
+        return held, signals, (sample.targets * counts[fold_of]).any(axis=1)
+
+
+def _folds(problem: Problem) -> tuple[int, int]:
+    """Into how many folds the labels are cut, and how many of them are hidden in turn."""
+    folds = 10 if problem.graph.arc_count * len(problem.classes) <= _SMALL_GRAPH else 5
+    share = max(_ENOUGH_HIDDEN / problem.labelled, _ENOUGH_OF_A_CLASS / problem.counts.min())
+    return folds, min(math.ceil(folds * share), folds)
+
+
+def _signals(problem: Problem, views: list[View], rounds: int) -> Iterator[Signals]:
+    graph, engine, classes = problem.graph, problem.graph.engine, len(problem.classes)
+    believes = classes <= _MOST_BELIEF_CLASSES and not (graph.directed or problem.multi_label)
+    network = Network(graph) if believes else None
+    # A shuffle has a fixed cost, so views share theirs while they take little memory.
+    view_bytes = (24 * graph.arc_count + 100 * graph.node_count) * classes / engine.blocks
+    together = 1 if engine.blocks == 1 else max(int(min(engine.memory / 8, 200e6) / view_bytes), 1)
+    for first in range(0, len(views), together):
+        group = views[first : first + together]
+        found = spread_labels(problem, group, rounds)
+        for signals, more in zip(
+            found, propagate_beliefs(problem, network, group) if network else [], strict=False
+        ):
+            signals |= more
+        yield from found
+
+
+def _spectral_dim(classes: int) -> int:
+    return min(max(2 * classes, 48), REDUCED)
+
+
+def _without_fold(known: Known, lots: Array, folds: int, fold: int) -> Known:
+    return known.where((lots * folds).astype(int) != fold)
+
+
+def _class_counts(*views: Known) -> Array:
+    return np.array([view.targets.sum(axis=0, dtype=np.float64) for view in views])
+
+
+def _stack(*signals: Array) -> Array:
+    return np.stack(signals)

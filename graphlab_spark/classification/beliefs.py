@@ -1,0 +1,149 @@
+"""The rounds of loopy belief propagation."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from graphlab_spark.classification import messages
+from graphlab_spark.classification.messages import NEVER, Wiring
+from graphlab_spark.classification.problem import Known
+from graphlab_spark.engine import Array, Blocks, Footprint, Size, kernel, over_rows
+from graphlab_spark.graph.assembly import Entries, assemble, entries_of
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr, Matrix
+from graphlab_spark.linalg.tall import inner
+
+
+@dataclass(frozen=True)
+class State:
+    inbox: Blocks[Array]
+    field: Any = None  # 2 × classes: the mean belief at the far end of absent edges, out and in
+
+
+def belief_footprint(size: Size) -> Footprint:
+    row = 4 * size.classes
+    return Footprint(per_node=12 * row, per_arc=2 * row + 12, per_sent_arc=row) + Footprint(
+        per_arc=(2 * row + 80) * size.directed, per_sent_arc=row * size.directed
+    )
+
+
+class Network:
+    """A graph as messages travel on it: both ways along every edge."""
+
+    def __init__(self, graph: BlockGraph) -> None:
+        engine = self.engine = graph.engine
+        self.links = graph.links
+        inward: Any = np.empty(0, np.float32)
+        if graph.directed:
+            inward = engine.map(getattr, _both_ways(graph.links, 1).rows, "weights")
+            self.links = _both_ways(graph.links, 0)
+        self.wiring = engine.map(Wiring.of, self.links.rows, inward)
+        self.degrees = engine.map(_degrees, self.links.rows, inward)
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Network
+    log_priors: Blocks[Array]
+    potential: Array
+    # Whether absent edges count, through their mean field (Decelle et al., 2011).
+    has_field: bool
+
+    def start(self) -> State:
+        engine, network = self.network.engine, self.network
+        inbox = engine.map(messages.flat_messages, network.wiring, len(self.potential))
+        return State(inbox, None)
+
+    def log_beliefs(self, state: State) -> Blocks[Array]:
+        network = self.network
+        args = (network.wiring, state.inbox, self.log_priors, network.degrees, self.potential)
+        return network.engine.map(_log_beliefs, *args, state.field)
+
+    def after(self, rounds: int) -> Blocks[Array]:
+        """The log beliefs after so many damped rounds."""
+        state = self.start()
+        for _ in range(rounds):
+            state = self.advance(state, damping=0.25)
+        return self.log_beliefs(state)
+
+    def advance(self, state: State, damping: float) -> State:
+        engine, network = self.network.engine, self.network
+        logs = self.log_beliefs(state)
+        arrived = engine.exchange(messages.send, network.wiring, state.inbox, logs, self.potential)
+        before = state.inbox if damping else None
+        after = State(engine.map(messages.receive, arrived, before, damping))
+        if not self.has_field:
+            return after
+        # The field must lag as the messages do, or the two oscillate.
+        masses = engine.share(engine.map(_mass_at_ends, logs, network.degrees))
+        return replace(after, field=engine.map(_next_field, masses, state.field, damping))
+
+
+def log_priors(known: Known, priors: Array) -> Array:
+    """`priors` has a row for every node, or one for all. A label overrules it."""
+    table = np.array(np.broadcast_to(priors, (known.size, known.targets.shape[1])), np.float32)
+    table[known.rows] = known.targets
+    return np.log(table, out=np.full_like(table, NEVER), where=table > 0)
+
+
+def softmax(logs: Array) -> Array:
+    out = np.empty(logs.shape, np.float32)
+    over_rows(_softmax, np.arange(len(logs) + 1) * logs.shape[1], logs, out)
+    return out
+
+
+@kernel
+def _softmax(start: int, stop: int, _: Array, logs: Array, out: Array) -> None:
+    for i in range(start, stop):
+        top, total = logs[i, 0], np.float32(0)
+        for c in range(logs.shape[1]):
+            top = max(top, logs[i, c])
+        for c in range(logs.shape[1]):
+            out[i, c] = np.exp(np.float32(logs[i, c] - top))
+            total += out[i, c]
+        for c in range(logs.shape[1]):
+            out[i, c] /= total
+
+
+def _both_ways(links: Matrix, side: int) -> Matrix:
+    """Every edge in both directions. Only the outward (0) or the inward (1) copy has weight."""
+    engine = links.engine
+    entries = engine.map(entries_of, links.rows, links.columns, links.bounds, engine.numbers())
+    return assemble(engine, engine.map(_mirror, entries, side), links.bounds)
+
+
+def _mirror(entries: Entries, side: int) -> Entries:
+    weights = np.ones(len(entries.pairs)) if entries.weights is None else entries.weights
+    outward = Entries(entries.pairs, weights * (side == 0))
+    return Entries.concatenate([outward, Entries.of(entries.columns, entries.rows, weights * side)])
+
+
+def _degrees(csr: Csr, inward: Array) -> Array:
+    incoming = csr.with_weights(inward).sums() if len(inward) else np.zeros(len(csr), np.float32)
+    return np.stack([csr.sums(), incoming], axis=1)
+
+
+def _log_beliefs(
+    wiring: Wiring,
+    inbox: Array,
+    log_priors: Array,
+    degrees: Array,
+    potential: Array,
+    field: Array | None,
+) -> Array:
+    logs = messages.evidence(wiring, inbox)
+    logs += log_priors
+    if field is not None:
+        at_sources, at_targets = field if field[1].any() else (field[0], field[0])
+        logs -= degrees @ np.stack([potential @ at_targets, at_sources @ potential])
+    return logs
+
+
+def _mass_at_ends(logs: Array, degrees: Array) -> Array:
+    return inner(degrees, softmax(logs))
+
+
+def _next_field(masses: Array, before: Array | None, damping: float) -> Array:
+    field = masses / masses[0].sum()
+    return field if before is None else field + damping * (before - field)

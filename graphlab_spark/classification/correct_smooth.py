@@ -1,0 +1,107 @@
+"""Correct and Smooth (Huang et al., 2021)."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from graphlab_spark.classification import training
+from graphlab_spark.classification.base_scores import base_scores, or_else
+from graphlab_spark.classification.problem import Classifier, Known, Problem
+from graphlab_spark.classification.reach import has_evidence, nearest_seeds, only_reached
+from graphlab_spark.engine import Array, Blocks, Footprint, Size
+from graphlab_spark.engine.rounds import Convergence, iterate, report
+from graphlab_spark.errors import InputError
+from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.linalg.features import feature_footprint, features_of
+from graphlab_spark.options import option
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorrectAndSmooth(Classifier):
+    """Spread a base classifier's errors to correct it, then smooth its predictions."""
+
+    name = "correct-smooth"
+    undirected_only = True
+    takes_priors = True
+
+    correct_alpha: float = option(0.8, "How far errors spread.", above=0, below=1)
+    smooth_alpha: float = option(0.7, "How far predictions spread.", above=0, below=1)
+    max_iter: int = option(100, "Most rounds to run.", at_least=1)
+    tol: float = option(1e-4, "Stop when a round changes the result by less.", at_least=0)
+
+    def footprint(self, size: Size) -> Footprint:
+        own = Footprint(per_node=32 * size.classes, per_pulled_node=4 * size.classes)
+        return own + feature_footprint(size) + training.FOOTPRINT
+
+    def predict(self, problem: Problem) -> Blocks[Array]:
+        graph, engine = problem.graph, problem.graph.engine
+        scores = base_scores(problem, features_of(graph), self.seed)
+        if scores is None:
+            raise InputError(
+                "correct-smooth starts from a score for each node. Give --features that the "
+                "labelled nodes have, or your own model's scores in --priors."
+            )
+        sources = engine.map(has_evidence, problem.known, scores)
+        scores = engine.map(or_else, scores, problem.prior)
+        errors = engine.map(_errors, scores, problem.known)
+        mean_error = engine.total(engine.map(_absolute_sum, errors)) / problem.labelled
+        errors, first = self._spread(problem, errors, self.correct_alpha)
+        scores = engine.map(_corrected, scores, errors, mean_error, problem.known)
+        scores, second = self._spread(problem, scores, self.smooth_alpha)
+        slower = second if first.converged else first
+        report(engine, Convergence(first.rounds + second.rounds, slower.converged, slower.change))
+        nearest = nearest_seeds(graph.links, sources, graph.positions(), second.rounds)
+        return engine.map(only_reached, engine.map(_as_probabilities, scores), nearest)
+
+    def _spread(
+        self, problem: Problem, start: Blocks[Array], alpha: float
+    ) -> tuple[Blocks[Array], Convergence]:
+        """X ← α D^-½ A D^-½ X + (1 − α) X₀"""
+        engine, links = problem.graph.engine, problem.graph.links
+        scale = engine.map(power, links.sums(), -0.5)
+
+        def advance(x: Blocks[Array]) -> Blocks[Array]:
+            pulled = links.pull(engine.map(_scaled, x, scale))
+            return engine.map(_step, links.rows, pulled, scale, start, alpha)
+
+        return iterate(
+            engine, start, advance, partial(engine.map, _change), self.max_iter, self.tol
+        )
+
+
+def _scaled(x: Array, scale: Array) -> Array:
+    return x * scale[:, None]
+
+
+def _step(csr: Csr, pulled: Array, scale: Array, start: Array, alpha: float) -> Array:
+    return csr.times(pulled, np.float32(alpha) * scale) + np.float32(1 - alpha) * start
+
+
+def _change(before: Array, after: Array) -> float:
+    return float(np.abs(after - before).max(initial=0))
+
+
+def _errors(scores: Array, known: Known) -> Array:
+    errors = np.zeros_like(scores)
+    errors[known.rows] = known.targets - scores[known.rows]
+    return errors
+
+
+def _absolute_sum(errors: Array) -> float:
+    return float(np.abs(errors).sum(dtype=np.float64))
+
+
+def _corrected(scores: Array, errors: Array, mean_error: float, known: Known) -> Array:
+    """The paper's autoscale: each node's error is made as large as a labelled node's on average."""
+    sizes = np.abs(errors).sum(axis=1, keepdims=True)
+    # As in the authors' code, an error that has all but vanished is not blown up.
+    scale = np.divide(mean_error, sizes, out=np.ones_like(sizes), where=sizes > mean_error / 1000)
+    corrected = scores + scale * errors
+    corrected[known.rows] = known.targets
+    return corrected
+
+
+def _as_probabilities(scores: Array) -> Array:
+    scores = np.maximum(scores, np.float32(1e-30))
+    return scores / scores.sum(axis=1, keepdims=True)

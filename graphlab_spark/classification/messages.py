@@ -1,0 +1,217 @@
+"""Sum-product messages, one on each arc: the kernels of belief propagation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlab_spark.engine import Array, aligned_zeros, inline, kernel, over_rows, prefetch, uint64
+from graphlab_spark.engine.lanes import (
+    exp2,
+    fma,
+    larger,
+    load,
+    load_first,
+    repeat,
+    smaller,
+    store,
+    store_first,
+    total,
+)
+from graphlab_spark.graph.arrays import grouped, inverse, joined, starts
+from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
+
+# Stands for log 0. Unlike infinity, it can be taken out of a sum again.
+NEVER = -1e9
+# What is merely very unlikely stays above zero, so that only a true zero means impossible.
+_FLOOR = 1e-18
+_NO_SLOTS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """Where the two messages of each arc are kept, for a block of a symmetric matrix.
+
+    A block's outbox is ordered by receiver, then sender. Its inbox is the outboxes' slices for it.
+    """
+
+    indptr: Array
+    outward: Array  # the weight from the row's node to the other; empty when all are 1
+    inward: Array  # and back; empty in an undirected graph
+    sent_at: Array
+    read_at: Array  # empty with one block, whose inbox is in the order of the arcs
+    cuts: Array
+
+    @staticmethod
+    def of(csr: Csr, inward: Array = NO_WEIGHTS) -> "Wiring":
+        ends = starts(np.bincount(csr.indices, minlength=csr.sources[-1]))
+        cuts, read_at = ends[csr.sources[1:-1]], _NO_SLOTS
+        if len(cuts):
+            owners = np.searchsorted(csr.sources, csr.indices, side="right") - 1
+            by_owner = grouped(
+                owners.astype(np.uint16), len(cuts) + 1, np.arange(len(owners), dtype=np.uint32)
+            )
+            read_at = inverse(joined(by_owner)).astype(np.int64)
+        return Wiring(csr.indptr, csr.weights, inward, _places(csr.indices, ends), read_at, cuts)
+
+
+def flat_messages(wiring: Wiring, classes: int) -> Array:
+    return np.full((len(wiring.sent_at), classes), 1 / classes, np.float32)
+
+
+def evidence(wiring: Wiring, inbox: Array) -> Array:
+    """The logarithm of the product of each node's incoming messages."""
+    logs = np.zeros((len(wiring.indptr) - 1, inbox.shape[1]))
+    over_rows(_multiply_in, wiring.indptr, wiring.read_at, inbox, logs)
+    return logs
+
+
+def send(wiring: Wiring, inbox: Array, log_beliefs: Array, potential: Array) -> list[Array]:
+    """m(a→b)(j) = Σᵢ ψ(i,j) · belief of a (i) / m(b→a)(i), scaled to sum to 1."""
+    classes = len(potential)
+    tables = np.stack([potential, potential.T]) / potential.max()
+    is_weighted = len(wiring.outward) > 0
+    if is_weighted:
+        tables = np.log2(tables, out=np.full_like(tables, -1e30), where=tables > 0)
+    padding = ((0, 0), (0, 0), (0, -classes % 8))
+    tables = np.pad(tables, padding, constant_values=-1e30 * is_weighted).astype(np.float32)
+    outbox = aligned_zeros(*inbox.shape)
+    arcs = (wiring.outward, wiring.inward, wiring.read_at, wiring.sent_at)
+    over_rows(_send, wiring.indptr, *arcs, inbox, log_beliefs, tables, outbox)
+    return np.split(outbox, wiring.cuts)
+
+
+def receive(slices: list[Array], before: Array | None = None, damping: float = 0.0) -> Array:
+    inbox = joined(slices)
+    if before is not None:
+        _damp(inbox.reshape(-1), before.reshape(-1), np.float32(damping))
+    return inbox
+
+
+def largest_change(before: Array, after: Array) -> float:
+    return _largest_change(before.reshape(-1), after.reshape(-1))
+
+
+@kernel
+def _places(indices: Array, ends: Array) -> Array:
+    places = np.empty(len(indices), np.uint32)
+    for e in range(len(indices)):
+        places[e] = ends[indices[e]]
+        ends[indices[e]] += 1
+    return places
+
+
+@kernel
+def _multiply_in(
+    start: int, stop: int, indptr: Array, read_at: Array, inbox: Array, logs: Array
+) -> None:
+    for i in range(start, stop):
+        for first in range(indptr[i], indptr[i + 1], 64):
+            for c in range(inbox.shape[1]):
+                product = 1.0
+                for e in range(first, min(first + 64, indptr[i + 1])):
+                    message = inbox[uint64(read_at[uint64(e)] if len(read_at) else e), uint64(c)]
+                    if message == 0:
+                        logs[i, c] += NEVER
+                    else:
+                        product *= message
+                    if product < 1e-250:
+                        logs[i, c] += np.log(product)
+                        product = 1.0
+                logs[i, c] += np.log(product)
+
+
+@inline
+def _exponentiate(logs: Array, out: Array) -> None:
+    top = logs[0]
+    for c in range(len(logs)):
+        top = max(top, logs[c])
+    for c in range(len(logs)):
+        out[c] = max(np.exp(np.float32(logs[c] - top)), 1e-36) if logs[c] - top > NEVER / 2 else 0
+
+
+@kernel
+def _send(
+    start: int,
+    stop: int,
+    indptr: Array,
+    outward: Array,
+    inward: Array,
+    read_at: Array,
+    sent_at: Array,
+    inbox: Array,
+    log_beliefs: Array,
+    tables: Array,
+    outbox: Array,
+) -> None:
+    k, width = tables.shape[1:]
+    belief, cavity, message = (
+        np.zeros(width, np.float32),
+        np.zeros(width, np.float32),
+        np.zeros(width, np.float32),
+    )
+    logs, has_zeros = np.zeros(k), False
+    for i in range(start, stop):
+        has_zeros = False
+        for c in range(k):
+            logs[c] = log_beliefs[i, c]
+            has_zeros |= logs[c] < NEVER / 2
+        _exponentiate(logs, belief)
+        for e in range(indptr[i], indptr[i + 1]):
+            prefetch(outbox, np.int64(sent_at[uint64(min(e + 16, len(sent_at) - 1))]) * k)
+            at = read_at[uint64(e)] if len(read_at) else e
+            # Dividing the other's message out cannot undo a zero, but logarithms can.
+            undoes_zero = False
+            for c in range(k if has_zeros else 0):
+                undoes_zero |= inbox[at, c] == 0
+            if undoes_zero:
+                for c in range(k):
+                    logs[c] = log_beliefs[i, c] - (np.log(inbox[at, c]) if inbox[at, c] else NEVER)
+                _exponentiate(logs, cavity)
+            else:
+                for c in range(0, k, 8):
+                    theirs = larger(load_first(inbox, at * k + c, k - c), repeat(1e-37))
+                    store(cavity, c, load(belief, c) / theirs)
+            sums = repeat(0)
+            for j in range(0, k, 8):
+                part = repeat(0)
+                for c in range(k):
+                    psi = load(tables, c * width + j)
+                    if len(outward):
+                        psi = psi * repeat(outward[uint64(e)])
+                        if len(inward):
+                            psi = fma(
+                                load(tables, (k + c) * width + j), repeat(inward[uint64(e)]), psi
+                            )
+                        psi = _raised(psi)
+                    part = fma(repeat(cavity[uint64(c)]), psi, part)
+                store(message, j, part)
+                sums = sums + part
+            scale, to = repeat(1 / max(total(sums), 1e-37)), np.int64(sent_at[uint64(e)]) * k
+            for j in range(0, k, 8):
+                store_first(outbox, to + j, k - j, _floored(load(message, j) * scale))
+
+
+@inline
+def _raised(log2: Array) -> Array:
+    """2^log2, which is 0 only where the potential is."""
+    return larger(exp2(log2), exp2(larger(log2 * repeat(1e-6), repeat(-200)) - repeat(60)))
+
+
+@inline
+def _floored(message: Array) -> Array:
+    return larger(message, smaller(message * repeat(1e30), repeat(_FLOOR)))
+
+
+@kernel
+def _damp(after: Array, before: Array, damping: float) -> None:
+    for i in range(len(after)):
+        if after[i] > 0 and before[i] > 0:
+            after[i] += damping * (before[i] - after[i])
+
+
+@kernel
+def _largest_change(before: Array, after: Array) -> float:
+    largest = np.float32(0)
+    for i in range(len(after)):
+        largest = max(largest, abs(after[i] - before[i]))
+    return float(largest)

@@ -1,0 +1,167 @@
+"""Ranks nodes by how close they are to examples of one class: personalised PageRank."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphlab_spark.classification.diffusion import keep_above_zero, largest_relative_change
+from graphlab_spark.classification.reach import HOP, UNREACHED, nearest_seeds
+from graphlab_spark.engine import Array, Blocks, Footprint, Output, Size, in_pieces
+from graphlab_spark.engine.rounds import iterate, report
+from graphlab_spark.errors import InputError
+from graphlab_spark.graph.arrays import starts
+from graphlab_spark.graph.assembly import transpose
+from graphlab_spark.graph.blocks import BlockGraph, Chunks
+from graphlab_spark.graph.ids import SEPARATOR, IdScheme
+from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.graph.method import Method
+from graphlab_spark.options import option
+
+_SAMPLES = 32  # from each block, to cut the scores into ranges
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageRank(Method):
+    """How often a walk that keeps restarting at the seeds visits a node, for its degree."""
+
+    name = "pagerank"
+
+    top: int | None = option(None, "Keep only this many of the best nodes.", at_least=1)
+    type: str | None = option(None, "Rank only the nodes of this type.")
+    alpha: float = option(0.85, "The chance that the walk goes on.", above=0, below=1)
+    degree_correction: float = option(
+        1.0, "Divide by the degree to this power. 0 is plain PageRank.", at_least=0, at_most=1
+    )
+    max_iter: int = option(200, "Most rounds to run.", at_least=1)
+    tol: float = option(1e-5, "Stop when no score changes by this share.", at_least=0)
+
+    def footprint(self, size: Size) -> Footprint:
+        return Footprint(per_node=200, per_pulled_node=8, per_arc=40 * size.directed)
+
+    def scores(
+        self, graph: BlockGraph, is_seed: Blocks[Array]
+    ) -> tuple[Blocks[Array], Blocks[Array]]:
+        """Each node's score, and what `nearest_seeds` says of it."""
+        engine = graph.engine
+        inward = transpose(graph.links) if graph.directed else graph.links
+        spent = engine.map(power, graph.links.sums(), -1)
+
+        def advance(visits: Blocks[Array]) -> Blocks[Array]:
+            pulled = inward.pull(engine.map(_per_edge, visits, spent))
+            return engine.map(_step, inward.rows, pulled, is_seed, self.alpha)
+
+        change = partial(engine.map, largest_relative_change)
+        visits, outcome = iterate(
+            engine, engine.map(_start, is_seed), advance, change, self.max_iter, self.tol
+        )
+        report(engine, outcome)
+        # A walk at a dead end restarts, which only scales the visits.
+        total = engine.total(engine.map(np.sum, visits, None, np.float64))
+        scores = engine.map(_corrected, visits, total, inward.sums(), self.degree_correction)
+        return scores, nearest_seeds(inward, is_seed, graph.positions(), outcome.rounds)
+
+
+def rank(method: PageRank, graph: BlockGraph, seeds: Chunks) -> Output:
+    engine, scheme = graph.engine, graph.scheme
+    with engine.journal.stage("rank"):
+        is_seed = engine.map(_marked, graph.match(seeds, "seeds"), graph.keys)
+        scores, nearest = method.scores(graph, is_seed)
+        found = engine.map(_reached, graph.keys, graph.positions(), scores, nearest, method.type)
+        rows, wanted, of_type = engine.split(found, 3)
+        rows = engine.map(_with_seeds, rows, wanted, graph.keys_at(wanted), method.top)
+        del found, scores, nearest, wanted
+        samples = np.sort(np.concatenate(engine.collect(engine.map(_sample, rows))))
+        if method.type and not engine.total(of_type):
+            raise InputError(f"No node has the type {method.type!r}. Check --type.")
+        cuts = (
+            samples[np.arange(1, engine.blocks) * len(samples) // engine.blocks]
+            if len(samples)
+            else np.zeros(engine.blocks - 1)
+        )
+        rows = engine.map(_sorted, engine.exchange(_by_range, rows, cuts))
+        firsts = starts(engine.collect(engine.map(len, rows)))
+    engine.journal.record(status={"ranked": int(min(firsts[-1], method.top or firsts[-1]))})
+    return Output(
+        _schema(scheme), engine.map(_pieces, scheme, rows, firsts, engine.numbers(), method.top)
+    )
+
+
+def _start(is_seed: Array) -> Array:
+    return is_seed[:, None].astype(np.float32)
+
+
+def _per_edge(visits: Array, spent: Array) -> Array:
+    return visits * spent[:, None]
+
+
+def _step(csr: Csr, pulled: Array, is_seed: Array, alpha: float) -> Array:
+    visits = csr.times(pulled, np.full(len(csr), alpha, np.float32))
+    keep_above_zero(visits)
+    visits[is_seed] += 1 - alpha
+    return visits
+
+
+def _corrected(visits: Array, total: float, degrees: Array, exponent: float) -> Array:
+    return (visits[:, 0] / total * power(degrees, -exponent)).astype(np.float32)
+
+
+def _marked(table: pa.Table, keys: pa.Array) -> Array:
+    return np.bincount(table["row"].to_numpy(), minlength=len(keys)) > 0
+
+
+def _reached(
+    keys: pa.Array, positions: Array, scores: Array, nearest: Array, node_type: str | None
+) -> tuple[pa.Table, Array, int]:
+    of_type = np.ones(len(keys), bool)
+    if node_type:
+        of_type = pc.starts_with(keys, node_type + SEPARATOR).to_numpy(zero_copy_only=False)
+    # Best score first, and ties in node order: the bits of a positive float sort as it does.
+    order = (~scores.view(np.uint32)).astype(np.uint64) << np.uint64(32) | positions.astype(
+        np.uint64
+    )
+    table = pa.table({"key": keys, "score": scores, "nearest": nearest, "order": order})
+    table = table.filter(of_type & (nearest >= HOP) & (nearest != UNREACHED))
+    return table, np.unique(table["nearest"].to_numpy() % HOP), int(of_type.sum())
+
+
+def _with_seeds(rows: pa.Table, wanted: Array, seed_keys: pa.Array, top: int | None) -> pa.Table:
+    rows = _sorted([rows])
+    rows = rows.take(np.arange(min(top, len(rows)))) if top else rows
+    return rows.append_column(
+        "seed", seed_keys.take(np.searchsorted(wanted, rows["nearest"].to_numpy() % HOP))
+    )
+
+
+def _sample(rows: pa.Table) -> Array:
+    return rows["order"].to_numpy()[:: len(rows) // _SAMPLES + 1].copy()
+
+
+def _by_range(rows: pa.Table, cuts: Array) -> list[pa.Table]:
+    places = np.searchsorted(rows["order"].to_numpy(), cuts)
+    return [rows.take(part) for part in np.split(np.arange(len(rows)), places)]
+
+
+def _sorted(parts: list[pa.Table]) -> pa.Table:
+    rows = pa.concat_tables(parts)
+    return rows.take(np.argsort(rows["order"].to_numpy()))
+
+
+def _schema(scheme: IdScheme) -> pa.Schema:
+    seed = [f.with_name("nearest_seed" + "_type" * (f.name == "type")) for f in scheme.fields]
+    return pa.schema(
+        [*scheme.fields, ("score", pa.float32()), ("rank", pa.int64()), *seed, ("hops", pa.int32())]
+    )
+
+
+def _pieces(
+    scheme: IdScheme, rows: pa.Table, firsts: Array, block: int, top: int | None
+) -> list[pa.Table]:
+    rows = rows.slice(0, max(top - firsts[block], 0)) if top else rows
+    ranks = firsts[block] + 1 + np.arange(len(rows))
+    nodes, seeds = (scheme.columns(rows[name].combine_chunks()) for name in ("key", "seed"))
+    hops = (rows["nearest"].to_numpy() // HOP).astype(np.int32)
+    table = pa.table([*nodes, rows["score"], ranks, *seeds, hops], schema=_schema(scheme))
+    return [table[span] for span in in_pieces(len(table), 48)]

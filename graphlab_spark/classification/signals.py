@@ -1,0 +1,136 @@
+"""Cheap opinions about every node's class, for `auto` to weigh.
+
+A *view* is the labels with one fold hidden. A signal is read at the hidden nodes, to learn how far
+to trust it, and in the view with all the labels at every node, to predict.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphlab_spark.classification.affinity import learn_potential, path_counts
+from graphlab_spark.classification.beliefs import Model, Network, log_priors, softmax
+from graphlab_spark.classification.diffusion import neighbour_mean, parted, sources_of
+from graphlab_spark.classification.problem import Known, Problem
+from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr, power
+
+_ALPHAS = (0.5, 0.9)
+_BELIEF_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class View:
+    known: Blocks[Known]
+    counts: Array  # its labelled nodes in each class
+
+
+Signals = dict[str, Blocks[Array]]
+
+
+def log_degrees(graph: BlockGraph) -> Blocks[Array]:
+    """Of each node, and of its neighbours on average."""
+    engine, links = graph.engine, graph.links
+    own = engine.map(_log_degree, links.rows)
+    return engine.map(np.hstack, engine.map(_pair, own, links.mean(own)))
+
+
+def spread_labels(problem: Problem, views: list[View], rounds: int) -> list[Signals]:
+    """Label counts at one hop, shares at one to three, and spreading at two strengths.
+
+    The views advance together, so that they share their shuffles.
+    """
+    graph, multi = problem.graph, problem.multi_label
+    engine, links, prior = graph.engine, graph.links, problem.prior
+    # Hiding a node must not make its class rarer, or rarity would give it away.
+    scales = [problem.counts / np.maximum(view.counts, 1) for view in views]
+    masses = [
+        engine.map(_mass, view.known, scale, multi)
+        for view, scale in zip(views, scales, strict=True)
+    ]
+    found: list[Signals] = [
+        {"counts": engine.map(_log_counts, links.times(mass), multi)} for mass in masses
+    ]
+    if not graph.directed:
+        masses = [engine.map(_discount_hubs, links.rows, mass) for mass in masses]
+    sums: list[Any] = [None] * len(views)
+    for hop in range(1, rounds + 1):
+        for v, signals in enumerate(found):
+            masses[v] = engine.map(neighbour_mean, links.rows, links.pull(masses[v]))
+            sums[v] = engine.map(_add_terms, sums[v], masses[v], hop)
+            if hop <= 3:
+                signals[f"hop {hop}"] = engine.map(_shares, masses[v], prior, multi)
+    for signals, series in zip(found, sums, strict=True):
+        for alpha, mass in zip(_ALPHAS, engine.split(series, len(_ALPHAS)), strict=True):
+            signals[f"spreading {alpha}"] = engine.map(_shares, mass, prior, multi)
+        signals["log spreading"] = engine.map(
+            _log_ratio, signals[f"spreading {alpha}"], prior, multi
+        )
+    return found
+
+
+def propagate_beliefs(problem: Problem, network: Network, views: list[View]) -> list[Signals]:
+    graph, engine = problem.graph, problem.graph.engine
+    counted = [path_counts(graph, view.known) for view in views]
+    models = [
+        Model(
+            network,
+            engine.map(log_priors, view.known, problem.prior),
+            learn_potential(engine.total(counts), False) ** 0.5,
+            True,
+        )
+        for view, counts in zip(views, counted, strict=True)
+    ]
+    states = [model.start() for model in models]
+    for _ in range(_BELIEF_ROUNDS):
+        for v, model in enumerate(models):
+            states[v] = model.advance(states[v], damping=0)
+    beliefs = [engine.map(softmax, m.log_beliefs(s)) for m, s in zip(models, states, strict=True)]
+    return [{"beliefs": engine.map(log_ratio, b, problem.prior)} for b in beliefs]
+
+
+def log_ratio(probabilities: Array, prior: Array) -> Array:
+    """How much likelier than by the prior alone, on the scale of a share."""
+    return (np.log((probabilities + 0.01 * prior) / prior) / 4).astype(np.float32)
+
+
+def _log_ratio(shares: Array, prior: Array, multi_label: bool) -> Array:
+    return log_ratio(np.maximum(shares + prior, 0), prior)
+
+
+def _log_degree(csr: Csr) -> Array:
+    return np.log1p(csr.sums())[:, None]
+
+
+def _pair(first: Array, second: Array) -> list[Array]:
+    return [first, second]
+
+
+def _mass(known: Known, scale: Array, multi_label: bool) -> Array:
+    mass = sources_of(known, multi_label).dense()
+    mass[:, : len(scale)] *= scale.astype(np.float32)
+    return mass
+
+
+def _log_counts(counts: Array, multi_label: bool) -> Array:
+    return np.log1p(parted(counts, multi_label)[0])
+
+
+def _discount_hubs(csr: Csr, mass: Array) -> Array:
+    return mass * power(csr.sums(), -0.5)[:, None]
+
+
+def _add_terms(sums: list[Array] | None, mass: Array, hop: int) -> list[Array]:
+    terms = [mass * np.float32(alpha**hop) for alpha in _ALPHAS]
+    return (
+        terms if sums is None else [np.add(t, s, out=t) for t, s in zip(terms, sums, strict=True)]
+    )
+
+
+def _shares(mass: Array, prior: Array, multi_label: bool) -> Array:
+    """Each class's share less its prior, or 0 where nothing arrived."""
+    classes, total = parted(mass, multi_label)
+    arrived = total > 1e-36
+    return (classes / np.where(arrived, total, 1) - prior.astype(np.float32)) * arrived

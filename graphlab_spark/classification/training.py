@@ -1,0 +1,144 @@
+"""Brings a bounded sample of labelled rows to one place, and fits scikit-learn models on it."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphlab_spark.classification.problem import Known, Problem
+from graphlab_spark.engine import Array, Blocks, Engine, Footprint, in_parallel
+from graphlab_spark.graph.sampling import stream
+from graphlab_spark.linalg.tall import Tall, random_rows, spans
+
+MAX_ROWS = 200_000
+FOOTPRINT = Footprint(fixed=100 << 20)  # scikit-learn itself
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Labelled nodes, in node order."""
+
+    engine: Engine
+    known: Blocks[Known]
+    targets: Array
+    weights: Array  # how many labelled nodes each one stands for, scaled to a mean of 1
+    lots: Array  # what `draw_lots` gave each
+    positions: Array
+
+    @property
+    def labels(self) -> Array:
+        return self.targets.argmax(axis=1)
+
+    def take(self, tall: Blocks[Tall]) -> Blocks[Tall]:
+        return self.engine.map(_rows_of, tall, self.known)
+
+    def rows(self, tall: Blocks[Tall]) -> Tall:
+        return stacked(self.engine.collect(self.take(tall)))
+
+
+def draw_lots(problem: Problem, seed: int, purpose: str = "folds") -> Blocks[Array]:
+    """A number from 0 to 1 for each labelled node."""
+    graph = problem.graph
+    return graph.engine.map(_lots, problem.known, graph.positions(), stream(seed, purpose))
+
+
+def sample(problem: Problem, seed: int, most: int, lots_below: float = 1.0) -> Sample:
+    """About `most` nodes at most, of those whose lot is low enough. Rare classes are kept whole."""
+    engine, counts = problem.graph.engine, problem.counts * lots_below
+    ordered = np.sort(counts)
+    levels = (most - np.cumsum(ordered) + ordered) / np.arange(len(counts), 0, -1)
+    chances = np.minimum(1, levels.max() / np.maximum(counts, 1e-9))
+    lots = draw_lots(problem, seed), draw_lots(problem, seed, "sample")
+    known, facts = engine.split(
+        engine.map(_choose, problem.known, problem.graph.positions(), *lots, chances, lots_below), 2
+    )
+    targets, weights, *more = map(np.concatenate, zip(*engine.collect(facts), strict=True))
+    return Sample(engine, known, targets, weights * len(weights) / max(weights.sum(), 1), *more)
+
+
+def rows_that_fit(engine: Engine, row_bytes: float) -> int:
+    """Fitting holds a few copies of its rows, and gets a quarter of the memory."""
+    return int(min(MAX_ROWS, engine.memory / 16 / row_bytes))
+
+
+def stacked(parts: list[Tall]) -> Tall:
+    from scipy.sparse import vstack
+
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else vstack(parts, "csr")
+
+
+def beside(first: Tall | None, second: Array) -> Tall:
+    from scipy.sparse import csr_array, hstack
+
+    if first is None:
+        return second
+    if isinstance(first, np.ndarray):
+        return np.hstack([first, second])
+    return hstack([first, csr_array(second)], "csr")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Any  # None if the rows had one class
+    seen: Array
+    classes: int
+
+    def probabilities(self, x: Tall) -> Array:
+        out = np.zeros((x.shape[0], self.classes), np.float32)
+
+        def predict(span: slice) -> None:
+            if self.model is None:
+                out[span, self.seen] = 1
+            elif hasattr(self.model, "predict_proba"):
+                out[span, self.seen] = self.model.predict_proba(_for_sklearn(x[span]))
+            else:
+                out[span] = np.eye(self.classes)[self.model.predict(_for_sklearn(x[span]))]
+
+        in_parallel(predict, spans(x.shape[0], 1 << 15))
+        return out
+
+
+def fit(x: Tall, targets: Array, weights: Array, estimator: Any = None, seed: int = 0) -> Fitted:
+    """By default, logistic regression that suits rows of about unit length."""
+    from sklearn.base import clone
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.utils.validation import has_fit_parameter
+
+    labels = targets.argmax(axis=1)
+    seen = np.unique(labels)
+    if len(seen) == 1:
+        return Fitted(None, seen, targets.shape[1])
+    model = LogisticRegression(C=10, max_iter=200) if estimator is None else clone(estimator)
+    unseeded = (name for name, value in model.get_params().items() if value is None)
+    model.set_params(**{name: seed for name in unseeded if name.endswith("random_state")})
+    weighted = np.ptp(weights) > 0 and has_fit_parameter(model, "sample_weight")
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(_for_sklearn(x), labels, **({"sample_weight": weights} if weighted else {}))
+    return Fitted(model, seen, targets.shape[1])
+
+
+def _for_sklearn(x: Tall) -> Tall:
+    """In float64, so that a solver stops at the same place whatever the rounding of its input."""
+    x = x.astype(np.float64)
+    if not isinstance(x, np.ndarray):
+        x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
+    return x
+
+
+def _lots(known: Known, positions: Array, key: np.uint64) -> Array:
+    return np.minimum((random_rows(positions[known.rows], 1, key)[:, 0] + 1) / 2, 0.999999)
+
+
+def _choose(
+    known: Known, positions: Array, lots: Array, others: Array, chances: Array, lots_below: float
+) -> tuple[Known, tuple[Array, ...]]:
+    chance = (known.targets * chances).max(axis=1)
+    keep = (lots < lots_below) & (others < chance)
+    chosen = known.where(keep)
+    return chosen, (chosen.targets, 1 / chance[keep], lots[keep], positions[chosen.rows])
+
+
+def _rows_of(tall: Tall, known: Known) -> Tall:
+    return tall[known.rows]

@@ -1,0 +1,90 @@
+"""Sparse factorization, then smoothing over the graph, in the family of ProNE and SketchNE."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlab_spark.embedding.job import Embedder
+from graphlab_spark.engine import Array, Blocks, Footprint, Size
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.linalg.features import feature_footprint, features_of
+from graphlab_spark.linalg.svd import OVERSAMPLE, dominant_basis, principal
+from graphlab_spark.linalg.tall import side_by_side, unit_rows
+from graphlab_spark.options import option
+
+_OWN_SHARE = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spectral(Embedder):
+    """The top singular vectors of the normalised graph, smoothed along its edges."""
+
+    name = "spectral"
+    undirected_only = True
+
+    steps: int = option(8, "Sparse products spent on the factorization.", at_least=2, at_most=200)
+    hops: int = option(4, "How far vectors are smoothed.", at_least=0, at_most=50)
+
+    def footprint(self, size: Size) -> Footprint:
+        row = 4 * (self.dim + OVERSAMPLE)
+        own = Footprint(
+            per_node=(5 if size.feature_columns else 3.2) * row, per_pulled_node=row, per_arc=4
+        )
+        return own + feature_footprint(size)
+
+    def vectors(self, graph: BlockGraph) -> Blocks[Array]:
+        engine = graph.engine
+        vectors = self.structure(graph)
+        if features := features_of(graph, tf_idf=True):
+            vectors = engine.map(
+                side_by_side,
+                vectors,
+                engine.map(unit_rows, features.reduced(self.dim, self.seed)[0]),
+            )
+            vectors = principal(engine, vectors, self.dim, 1)
+            vectors = engine.map(unit_rows, vectors)
+        return vectors
+
+    def structure(self, graph: BlockGraph) -> Blocks[Array]:
+        """Unit vectors from the edges alone."""
+        engine, links = graph.engine, graph.links
+        x = principal(engine, self._factorized(graph), self.dim, 0.25)
+        x = engine.map(unit_rows, x)
+        smooth = x
+        for hop in range(self.hops, 0, -1):
+            smooth = engine.map(
+                _smooth, links.rows, links.pull(smooth), x, _OWN_SHARE if hop == 1 else 1.0
+            )
+        del x
+        smooth = principal(engine, smooth, self.dim, 0.5)
+        return engine.map(unit_rows, smooth)
+
+    def _factorized(self, graph: BlockGraph) -> Blocks[Array]:
+        """About U Σ², for the top singular vectors of (D + τ)^-½ A (D + τ)^-½."""
+        engine, links = graph.engine, graph.links
+        # τ, the mean degree, keeps whiskers and small components from taking the top vectors.
+        scale = engine.map(_regularised, links.rows, graph.arc_count / graph.node_count)
+        normalised = links.reweighted(engine.map(_both_ends, links.rows, scale, links.pull(scale)))
+
+        def twice(x: Blocks[Array]) -> Blocks[Array]:
+            return normalised.times(normalised.times(x))
+
+        return twice(
+            dominant_basis(graph, twice, self.dim + OVERSAMPLE, self.steps // 2 - 1, self.seed)
+        )
+
+
+def _regularised(csr: Csr, mean_degree: float) -> Array:
+    return (csr.sums() + np.float32(mean_degree)) ** np.float32(-0.5)
+
+
+def _both_ends(csr: Csr, own: Array, pulled: Array) -> Array:
+    return csr.entry_weights() * np.repeat(own, csr.counts()) * pulled[csr.indices]
+
+
+def _smooth(csr: Csr, pulled: Array, x: Array, share: float) -> Array:
+    """One step of Horner's rule for 0.1 X + P X + P² X + …"""
+    out = csr.mean(pulled)
+    out += x if share == 1 else share * x
+    return out

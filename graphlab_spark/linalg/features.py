@@ -1,0 +1,185 @@
+"""A graph's features as a tall matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphlab_spark.engine import Array, Blocks, Engine, Footprint, Size
+from graphlab_spark.errors import EXAMPLES, InputError, examples
+from graphlab_spark.graph import ids
+from graphlab_spark.graph.arrays import mix_all, starts
+from graphlab_spark.graph.blocks import BlockGraph, align
+from graphlab_spark.graph.feature_packing import SPARSE_FORMS
+from graphlab_spark.graph.text import HASHED_COLUMNS
+from graphlab_spark.linalg.svd import right_vectors
+from graphlab_spark.linalg.tall import Tall, row_norms, times
+
+# Of sparse columns, this many of the commonest are kept.
+MAX_COLUMNS = 1 << 16
+_DENSE_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Features:
+    """Sparse rows have length 1. Dense rows have that on average."""
+
+    engine: Engine
+    rows: Blocks[Tall]  # zeros where a node has none
+    present: Blocks[Array]
+    width: int
+    row_bytes: float
+
+    def reduced(self, rank: int, seed: int) -> tuple[Blocks[Array], Array]:
+        """U Σ and Σ, with no more columns than the features have."""
+        rank = min(rank, self.width)
+        values, vectors = right_vectors(self.engine, self.rows, self.width, rank, seed)
+        return self.engine.map(times, self.rows, vectors), values
+
+
+def feature_footprint(size: Size) -> Footprint:
+    columns = min(size.feature_columns, MAX_COLUMNS)
+    return Footprint(
+        per_node=3 * size.feature_bytes / max(size.nodes, 1), fixed=columns * 144 * 8 * 12
+    )
+
+
+def features_of(graph: BlockGraph, tf_idf: bool = False) -> Features | None:
+    """Text always becomes TF-IDF; with `tf_idf`, other sparse features do too."""
+    if graph.features is None:
+        return None
+    engine, form, width = graph.engine, graph.features.form, graph.features.chunks.width
+    with engine.journal.stage("features"):
+        table = one_row_each(graph, align(engine, graph.keys, graph.features.chunks)[0], "features")
+        if not width:
+            raise InputError("Every row of the features is empty. Check --feature-columns.")
+        sizes = engine.map(len, graph.keys)
+        present = engine.map(_present, table, sizes)
+        if form not in SPARSE_FORMS:
+            return Features(
+                engine,
+                _dense(engine, table, sizes, present, width, form),
+                present,
+                width,
+                8 * width,
+            )
+        rows = engine.map(_sparse_rows, table, sizes, min(width, HASHED_COLUMNS))
+        del table
+        counts = engine.total(engine.map(_column_counts, rows, present))
+        counts, documents = counts[:-1], counts[-1]
+        kept = np.sort(
+            np.argsort(-counts, kind="stable")[: min(MAX_COLUMNS, max(np.count_nonzero(counts), 1))]
+        )
+        is_dense = form != "text" and counts.sum() > _DENSE_SHARE * documents * len(kept)
+        if is_dense:
+            rows = _to_unit_scale(engine, engine.map(_densify, rows, kept), documents)
+        else:
+            idf = (
+                np.log((1 + documents) / (1 + counts[kept])) + 1
+                if tf_idf or form == "text"
+                else None
+            )
+            rows = engine.map(_weigh, rows, kept, idf, form == "text")
+        return Features(engine, rows, present, len(kept), 12 * counts.sum() / documents + 8)
+
+
+def one_row_each(graph: BlockGraph, table: Blocks[pa.Table], name: str) -> Blocks[pa.Table]:
+    found = graph.engine.collect(graph.engine.map(_repeats, table, graph.keys))
+    if count := sum(count for count, _ in found):
+        raise InputError(
+            f"The {name} repeat {count:,} id(s), such as "
+            f"{examples(key for _, keys in found for key in keys)}. Keep one row for each node."
+        )
+    return table
+
+
+def dense_rows(table: pa.Table, size: int, width: int, fill: float = 0) -> Array:
+    """The `values` of an aligned table, at their rows."""
+    values = pc.list_flatten(table["values"]).to_numpy()
+    out = np.full((size, width), fill, values.dtype)
+    out[table["row"].to_numpy()[_lengths(table) > 0]] = values.reshape(-1, width)
+    return out
+
+
+def _repeats(table: pa.Table, keys: pa.Array) -> tuple[int, list[str]]:
+    rows = table["row"].to_numpy()
+    repeated = np.unique(rows[1:][np.diff(rows) == 0])
+    return len(repeated), ids.shown(keys.take(repeated[:EXAMPLES]))
+
+
+def _lengths(table: pa.Table) -> Array:
+    return pc.list_value_length(table["values"]).to_numpy()
+
+
+def _present(table: pa.Table, size: int) -> Array:
+    present = np.zeros(size, bool)
+    present[table["row"].to_numpy()] = _lengths(table) > 0
+    return present
+
+
+def _dense(
+    engine: Engine,
+    table: Blocks[pa.Table],
+    sizes: Blocks[int],
+    present: Blocks[Array],
+    width: int,
+    form: str,
+) -> Blocks[Array]:
+    rows = engine.map(dense_rows, table, sizes, width, np.nan if form == "columns" else 0)
+    if form == "columns":
+        total, count = engine.total(engine.map(_moment, rows, 0.0, 1))
+        mean = total / np.maximum(count, 1)
+        spread = np.sqrt(engine.total(engine.map(_moment, rows, mean, 2))[0] / np.maximum(count, 1))
+        varies = spread > 1e-12 * np.abs(mean)
+        rows = engine.map(_standardise, rows, mean, np.where(varies, spread, np.inf))
+    return _to_unit_scale(engine, rows, int(engine.total(engine.map(np.count_nonzero, present))))
+
+
+def _moment(rows: Array, centre: Any, power: int) -> Array:
+    return np.array([np.nansum((rows - centre) ** power, axis=0), (~np.isnan(rows)).sum(axis=0)])
+
+
+def _standardise(rows: Array, mean: Array, spread: Array) -> Array:
+    return np.nan_to_num((rows - mean) / spread).astype(np.float32)
+
+
+def _to_unit_scale(engine: Engine, rows: Blocks[Array], count: int) -> Blocks[Array]:
+    mean_square = engine.total(engine.map(_sum_of_squares, rows)) / count
+    return engine.map(np.divide, rows, np.float32(np.sqrt(mean_square) or 1))
+
+
+def _sum_of_squares(rows: Array) -> float:
+    return float(np.einsum("ij,ij->", rows, rows, dtype=np.float64))
+
+
+def _sparse_rows(table: pa.Table, size: int, width: int) -> Tall:
+    from scipy.sparse import csr_array
+
+    counts = np.zeros(size, np.int64)
+    counts[table["row"].to_numpy()] = _lengths(table)
+    indices, values = (pc.list_flatten(table[name]).to_numpy() for name in ("indices", "values"))
+    folded = np.where(indices < width, indices, (mix_all(indices) % width).astype(np.int64))
+    rows = csr_array((values.copy(), folded.astype(np.int32), starts(counts)), (size, width))
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    return rows
+
+
+def _column_counts(rows: Tall, present: Array) -> Array:
+    return np.append(np.bincount(rows.indices, minlength=rows.shape[1]), present.sum())
+
+
+def _densify(rows: Tall, kept: Array) -> Array:
+    return rows[:, kept].toarray()
+
+
+def _weigh(rows: Tall, kept: Array, idf: Array | None, sublinear: bool) -> Tall:
+    rows = rows[:, kept].astype(np.float64)
+    if sublinear:
+        rows.data = 1 + np.log(rows.data)
+    if idf is not None:
+        rows.data *= idf[rows.indices]
+    rows.data /= np.repeat(row_norms(rows), np.diff(rows.indptr))
+    return rows.astype(np.float32)

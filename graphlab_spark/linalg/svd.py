@@ -1,0 +1,65 @@
+"""Randomized singular value decompositions, through small Gram matrices (Halko et al., 2011)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from graphlab_spark.engine import Array, Blocks, Engine
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import power
+from graphlab_spark.graph.sampling import stream
+from graphlab_spark.linalg.tall import Tall, random_rows, times, total_inner
+
+Operator = Callable[[Blocks[Array]], Blocks[Array]]
+
+OVERSAMPLE = 16
+# A Gram matrix of float32 rows cannot tell smaller singular values from zero.
+_NOISE = 1e-3
+
+
+def axes(gram: Array, rank: int) -> tuple[Array, Array]:
+    """The top singular values and right vectors of a matrix with this Gram matrix.
+
+    There are always `rank` of them: zeros stand for those that the matrix lacks.
+    """
+    squares, vectors = np.linalg.eigh(gram)
+    values, vectors = np.sqrt(np.maximum(squares[::-1][:rank], 0)), vectors[:, ::-1][:, :rank]
+    real = values > _NOISE * values[0]
+    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
+    missing = rank - len(values)
+    return np.pad(values * real, (0, missing)), np.pad(
+        vectors * signs * real, ((0, 0), (0, missing))
+    )
+
+
+def principal(engine: Engine, tall: Blocks[Array], rank: int, exponent: float) -> Blocks[Array]:
+    """U Σ^exponent of a dense tall matrix. With an exponent of 0, that is an orthonormal basis."""
+    values, vectors = axes(total_inner(engine, tall, tall), rank)
+    return engine.map(times, tall, vectors * power(values, exponent - 1))
+
+
+def dominant_basis(
+    graph: BlockGraph, square: Operator, width: int, steps: int, seed: int
+) -> Blocks[Array]:
+    """An orthonormal basis near the top eigenvectors of `square`, which is M Mᵀ for some M."""
+    engine = graph.engine
+    basis = engine.map(random_rows, graph.positions(), width, stream(seed, "basis"))
+    for step in range(steps):
+        basis = square(basis)
+        basis = principal(engine, basis, width, 0)
+        engine.progress(step + 1, steps, "steps")
+    return basis
+
+
+def right_vectors(
+    engine: Engine, tall: Blocks[Tall], width: int, rank: int, seed: int, steps: int = 4
+) -> tuple[Array, Array]:
+    """The top singular values and right vectors of a tall matrix with `width` columns."""
+    basis = np.eye(width) if width <= 2 * (rank + OVERSAMPLE) else None
+    if basis is None:
+        basis = np.random.default_rng(seed).standard_normal((width, min(rank + OVERSAMPLE, width)))
+        for _ in range(steps):
+            basis = np.linalg.qr(total_inner(engine, tall, engine.map(times, tall, basis)))[0]
+    reduced = engine.map(times, tall, basis)
+    values, vectors = axes(total_inner(engine, reduced, reduced), rank)
+    return values, basis @ vectors
