@@ -38,7 +38,18 @@ def as_edges(edges):
     return pd.DataFrame(edges, columns=["src", "dst", "weight"][: len(edges[0])])
 
 
-def run(work, edges, tables=None, *, blocks=1, threads=1, directed=False, max_degree=None, **more):
+def run(
+    work,
+    edges,
+    tables=None,
+    *,
+    blocks=1,
+    threads=1,
+    directed=False,
+    max_degree=None,
+    memory=4 << 30,
+    **more,
+):
     """`tables` gives each input of `work` as (frame, packer class, its keywords).
 
     Returns each output as a pandas frame, with the run's journal in `attrs`.
@@ -58,7 +69,7 @@ def run(work, edges, tables=None, *, blocks=1, threads=1, directed=False, max_de
         )
     assert not more
 
-    engine, packers, tallies, parts = MemoryEngine(blocks), {}, {}, {}
+    engine, packers, tallies, parts = MemoryEngine(blocks, memory=memory), {}, {}, {}
     for name, (frame, kind, keywords) in inputs.items():
         packers[name] = kind(scheme, **keywords)
         chunks, tallies[name] = pack(packers[name], frame)
@@ -84,7 +95,9 @@ def pack(packer, frame, partitions=3):
 
 
 def _frame(engine, output):
-    tables = [table for pieces in engine.collect(output.pieces) for table in pieces]
+    tables = [
+        table for batch in output.batches() for pieces in engine.collect(batch) for table in pieces
+    ]
     frame = pa.concat_tables(tables or [output.schema.empty_table()]).to_pandas()
     if "id" in frame:
         frame = frame.set_index(["type", "id"] if "type" in frame else "id").sort_index()

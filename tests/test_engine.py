@@ -82,7 +82,7 @@ def test_a_stage_does_not_carry_the_history_of_the_job():
 
 
 def test_the_plan_follows_size_and_memory():
-    rows, gib = Footprint(per_node=200, per_pulled_node=32), 1 << 30
+    rows, gib = lambda size: Footprint(per_node=200, per_pulled_node=32), 1 << 30
     assert make_plan(Size(10**6, 2 * 10**7), rows, None, 4 * gib).runner == "one task"
     large = make_plan(Size(10**9, 4 * 10**10), rows, None, 4 * gib)
     assert large.blocks > 100

@@ -28,9 +28,9 @@ def test_a_tile_steps_along_the_gradient_of_the_objective():
             gradient[centre, 8] -= weight * negative * chance[centre, 8]
 
     model = tiles.Model(inputs.copy(), contexts.copy(), np.zeros((2, 9), np.float32), only_node_8)
-    work = tiles.Tiles(walk, np.array([[0, 7, 0, 7]]), np.array([rate], np.float32), 0)
-    batch, band = tiles.new_batch(4, window, 32), tiles.window_weights(window)
-    tiles.train(model, work, batch, band, negative, np.uint64(0))
+    work = tiles.Tiles(walk, walk, np.array([[0, 7, 0, 7]]), np.array([rate], np.float32), 0)
+    batch = tiles.new_batch(9, tiles.window_weights(window), 24, 32)
+    tiles.train(model, work, batch, negative, np.uint64(0))
     assert_allclose((model.inputs - inputs) / rate, gradient @ contexts, rtol=0.02, atol=0.05)
     assert_allclose((model.contexts - contexts) / rate, gradient.T @ inputs, rtol=0.02, atol=0.05)
 

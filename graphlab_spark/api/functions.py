@@ -10,13 +10,14 @@ from graphlab_spark.classification import CLASSIFIERS
 from graphlab_spark.classification.job import Labelling
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.classification.rank import PageRank
-from graphlab_spark.embedding import EMBEDDERS
+from graphlab_spark.embedding import EMBEDDERS, DeepWalk
 from graphlab_spark.embedding.job import Embedder
 from graphlab_spark.engine.plan import Execution
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.graph import Graph
 from graphlab_spark.graph.running import Delivery
 from graphlab_spark.options import split_options
+from graphlab_spark.walks.job import Walks
 
 M = TypeVar("M")
 
@@ -61,8 +62,15 @@ def embed(
 ) -> DataFrame:
     """Give every node a vector. `options`: out and overwrite to publish the result."""
     (delivery,) = split_options(options, Delivery)
+    method = DeepWalk() if method is None and "corpus" in graph.feeds else method
     job = jobs.embed_job(graph, _method(method, Embedder, EMBEDDERS))
     return as_frame(graph.run(job, execution, delivery))
+
+
+def walk(graph: Graph, *, execution: Execution | None = None, **options: Any) -> DataFrame:
+    """Random walks in the graph's own ids. `options`: walks, length, p, q, seed; out, overwrite."""
+    method, delivery = split_options(options, Walks, Delivery)
+    return as_frame(graph.run(jobs.walk_job(graph, method), execution, delivery))
 
 
 def _method(given: Any, kind: type[M], choices: list[type[M]]) -> M:

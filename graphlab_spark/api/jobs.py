@@ -8,6 +8,7 @@ import pyarrow as pa
 from graphlab_spark.classification import job as classification
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.classification.rank import PageRank, rank
+from graphlab_spark.embedding import DeepWalk
 from graphlab_spark.embedding import job as embedding
 from graphlab_spark.engine import Footprint, Size
 from graphlab_spark.errors import InputError
@@ -19,6 +20,7 @@ from graphlab_spark.graph.running import Job
 from graphlab_spark.graph.tally import MAX_CLASSES
 from graphlab_spark.io.columns import label_columns
 from graphlab_spark.io.feature_columns import feature_columns, prior_classes
+from graphlab_spark.walks.job import Walks, walk
 
 
 def classify_job(
@@ -59,6 +61,10 @@ def rank_job(graph: Graph, seeds: Any, method: PageRank) -> Job:
 
 
 def embed_job(graph: Graph, method: embedding.Embedder) -> Job:
+    if "corpus" in graph.feeds and type(method) is not DeepWalk:
+        raise InputError(
+            "A corpus is already walked, so its method is deepwalk, with any --trainer."
+        )
     method.require_suitable(graph.blueprint.directed, "features" in graph.feeds)
     return Job(
         "embed",
@@ -66,6 +72,19 @@ def embed_job(graph: Graph, method: embedding.Embedder) -> Job:
         {},
         method.footprint,
         lambda size: size.nodes * 4 * method.dim,
+        method.parameters(),
+        method.one_task_reason(),
+    )
+
+
+def walk_job(graph: Graph, method: Walks) -> Job:
+    steps = method.walks * method.length
+    return Job(
+        "walk",
+        partial(walk, method),
+        {},
+        method.footprint,
+        lambda size: 8 * size.nodes * steps,
         method.parameters(),
     )
 

@@ -1,6 +1,7 @@
 """The names that `import graphlab_spark as gl` gives."""
 
-from graphlab_spark.api.functions import classify, embed, rank
+from graphlab_spark.api.export import export, to_keyed_vectors
+from graphlab_spark.api.functions import classify, embed, rank, walk
 from graphlab_spark.api.results import facts, release
 from graphlab_spark.classification import (
     Auto,
@@ -10,13 +11,15 @@ from graphlab_spark.classification import (
     LabelSpreading,
     Relational,
 )
-from graphlab_spark.embedding import DeepWalk, Spectral
+from graphlab_spark.embedding import AANE, TADW, DeepWalk, Node2Vec, Spectral
 from graphlab_spark.engine.plan import Execution
 from graphlab_spark.errors import GraphLabError, InputError
 from graphlab_spark.graph.graph import Graph
 from graphlab_spark.io.source import Source
 
 __all__ = [
+    "AANE",
+    "TADW",
     "Auto",
     "BeliefPropagation",
     "CorrectAndSmooth",
@@ -27,12 +30,16 @@ __all__ = [
     "InputError",
     "IterativeClassification",
     "LabelSpreading",
+    "Node2Vec",
     "Relational",
     "Source",
     "Spectral",
     "classify",
     "embed",
+    "export",
     "facts",
     "rank",
     "release",
+    "to_keyed_vectors",
+    "walk",
 ]

@@ -9,9 +9,9 @@ from graphlab_spark.classification import messages
 from graphlab_spark.classification.messages import NEVER, Wiring
 from graphlab_spark.classification.problem import Known
 from graphlab_spark.engine import Array, Blocks, Footprint, Size, kernel, over_rows
-from graphlab_spark.graph.assembly import Entries, assemble, entries_of
+from graphlab_spark.graph.assembly import both_ways
 from graphlab_spark.graph.blocks import BlockGraph
-from graphlab_spark.graph.matrix import Csr, Matrix
+from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.linalg.tall import inner
 
 
@@ -36,8 +36,8 @@ class Network:
         self.links = graph.links
         inward: Any = np.empty(0, np.float32)
         if graph.directed:
-            inward = engine.map(getattr, _both_ways(graph.links, 1).rows, "weights")
-            self.links = _both_ways(graph.links, 0)
+            inward = engine.map(getattr, both_ways(graph.links, 0, 1).rows, "weights")
+            self.links = both_ways(graph.links, 1, 0)
         self.wiring = engine.map(Wiring.of, self.links.rows, inward)
         self.degrees = engine.map(_degrees, self.links.rows, inward)
 
@@ -104,19 +104,6 @@ def _softmax(start: int, stop: int, _: Array, logs: Array, out: Array) -> None:
             total += out[i, c]
         for c in range(logs.shape[1]):
             out[i, c] /= total
-
-
-def _both_ways(links: Matrix, side: int) -> Matrix:
-    """Every edge in both directions. Only the outward (0) or the inward (1) copy has weight."""
-    engine = links.engine
-    entries = engine.map(entries_of, links.rows, links.columns, links.bounds, engine.numbers())
-    return assemble(engine, engine.map(_mirror, entries, side), links.bounds)
-
-
-def _mirror(entries: Entries, side: int) -> Entries:
-    weights = np.ones(len(entries.pairs)) if entries.weights is None else entries.weights
-    outward = Entries(entries.pairs, weights * (side == 0))
-    return Entries.concatenate([outward, Entries.of(entries.columns, entries.rows, weights * side)])
 
 
 def _degrees(csr: Csr, inward: Array) -> Array:

@@ -64,8 +64,8 @@ class IterativeClassification(Classifier):
             )
             z = engine.map(side_by_side, *summaries)
             rows = training.beside(own_rows, sample.rows(z)), sample.targets, sample.weights
-            rows = rows if features else _with_hunch(*rows)
-            model = training.fit(*rows, estimator, self.seed)
+            x, targets, weights = rows if features else _with_hunch(*rows)
+            model = training.fit(x, targets, weights, estimator, self.seed)
             scores = engine.map(_relabel, model, own, present, z)
             return engine.map(_update, state[0], scores, problem.known), scores
 

@@ -58,9 +58,10 @@ def showing_progress() -> Iterator[None]:
 
 def summarise(manifest: dict[str, Any], out: str) -> None:
     graph = manifest["graph"]
-    lines = [f"Graph: {graph['nodes']:,} nodes, {graph['edges']:,} edges"]
+    size = f"{graph['tokens']:,} steps" if "tokens" in graph else f"{graph['edges']:,} edges"
+    lines = [f"Graph: {graph['nodes']:,} nodes, {size}"]
     cleaning = ("repeats_merged", "self_loops_dropped", "zero_weights_dropped", "edges_excluded")
-    if changed := [f"{graph[key]:,} {key.replace('_', ' ')}" for key in cleaning if graph[key]]:
+    if changed := [f"{graph[key]:,} {key.replace('_', ' ')}" for key in cleaning if graph.get(key)]:
         lines[0] += f" ({', '.join(changed)})"
     if method := manifest["parameters"].get("method"):
         lines.append(f"Method: {method}")
@@ -74,6 +75,8 @@ def summarise(manifest: dict[str, Any], out: str) -> None:
         )
     if losses := manifest.get("loss"):
         lines.append(f"Mean loss per pass: {', '.join(f'{loss:.3f}' for loss in losses)}")
+    if objectives := manifest.get("objective"):
+        lines.append(f"Objective by round: {', '.join(f'{value:.5g}' for value in objectives)}")
     if statuses := manifest.get("status"):
         lines.append("Nodes: " + ", ".join(f"{n:,} {name}" for name, n in statuses.items() if n))
     lines.append(f"Wrote {out} in {manifest['seconds']['total']:.1f} s")

@@ -24,10 +24,17 @@ class GraphInputs(Options):
     graph: str | None = option(None, "A graph saved by `build`, in place of the three above.")
 
     def check(self, values: Values) -> None:
-        if not (self.edges or self.graph):
+        if not (self.edges or self.graph or "corpus" in values):
             raise InputError("Give the graph, with --edges or --graph.")
         fixed = [f.name for group in (Cleaning, EdgeColumns, Reading) for f in fields(group)]
         clashes = [flag(name) for name in ("edges", "nodes", "features", *fixed) if name in values]
+        others = [
+            flag(name)
+            for name in ("edges", "graph", "nodes", "features", "directed", "walks", "length")
+            if name in values
+        ]
+        if "corpus" in values and others:
+            raise InputError(f"--corpus has the nodes and the walks. Leave out {others[0]}.")
         if self.graph and clashes:
             raise InputError(
                 f"A saved graph is used as it was built. Give {clashes[0]} to `build`."
@@ -51,6 +58,16 @@ class SeedInputs(Options):
     seeds: str | None = option(None, "A table of ids that are examples of the class to find.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class CorpusInputs(Options):
+    """Walks that are already made."""
+
+    corpus: str | None = option(
+        None,
+        "Train on these, in place of a graph: the output of `walk`, or text with a walk a line.",
+    )
+
+
 def per_input_options(names: Iterable[str]) -> dict[str, Field[Any]]:
     """Options for one table of nodes, such as labels_delimiter."""
     return {
@@ -69,6 +86,14 @@ def source_of(role: str, values: Values) -> Source | None:
 
 
 def open_graph(values: Values) -> Graph:
+    if "corpus" in values:
+        return Graph.from_walks(
+            Source(
+                values["corpus"],
+                id_column=values.get("id_column"),
+                **Reading.pick(values).settings(),
+            )
+        )
     if "graph" in values:
         return Graph.load(values["graph"])
     options = {

@@ -10,6 +10,7 @@ from graphlab_spark.classification.job import Labelling
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.cli.inputs import (
+    CorpusInputs,
     GraphInputs,
     LabelInputs,
     SeedInputs,
@@ -26,6 +27,7 @@ from graphlab_spark.graph.method import Method
 from graphlab_spark.graph.running import Delivery, Finished, Job
 from graphlab_spark.io.source import EdgeColumns, NodeColumns, Reading
 from graphlab_spark.options import Options, flag, require_known
+from graphlab_spark.walks.job import Walks
 
 GRAPH_GROUPS = (GraphInputs, Cleaning, EdgeColumns, NodeColumns, Reading)
 
@@ -60,7 +62,7 @@ class Step:
         if not self.methods:
             return None
         by_name = {method.name: method for method in self.methods}
-        name = values.get("method", self.methods[0].name)
+        name = values.get("method", "deepwalk" if "corpus" in values else self.methods[0].name)
         if name not in by_name:
             raise InputError(f"There is no method {name!r}. {suggestion(str(name), by_name)}")
         for option, owners in self.method_fields().items():
@@ -132,7 +134,17 @@ STEPS = [
         graphlab-spark embed --edges edges.parquet --method deepwalk --dim 64 --out vectors
         """,
         lambda graph, method, values: jobs.embed_job(graph, method),
+        (CorpusInputs,),
         methods=EMBEDDERS,
+    ),
+    Step(
+        "walk",
+        """Write random walks, in the graph's own ids.
+
+        graphlab-spark walk --edges edges.parquet --walks 5 --p 0.5 --q 2 --out corpus
+        """,
+        lambda graph, method, values: jobs.walk_job(graph, method),
+        methods=[Walks],
     ),
     Step(
         "build",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -12,15 +13,30 @@ from graphlab_spark.graph.sampling import alias_tables, stream
 from graphlab_spark.options import Options, option
 from graphlab_spark.walks.corpus import Corpus, Sentences
 
-_LAST_RATE = 0.004  # of the first
+_FIRST_RATE, _LAST_RATE = 0.04, 0.004  # The last is a share of the first.
+_SHARED_NEGATIVES = 24
 
 
 @dataclass(frozen=True, kw_only=True)
 class Training(Options):
     window: int = option(10, "How many steps apart two nodes may be.", at_least=1, at_most=100)
-    negative: int = option(5, "Negative samples for each pair.", at_least=1, at_most=100)
+    loss: Literal["negative", "hierarchical"] = option(
+        "negative", "Negative sampling, or hierarchical softmax."
+    )
+    negative: int | None = option(
+        None,
+        "Negative samples for each pair. By default 5, or 1 to factorize.",
+        at_least=1,
+        at_most=100,
+    )
     epochs: int = option(1, "Passes over the walks.", at_least=1, at_most=1000)
-    learning_rate: float = option(0.04, "The first step size.", above=0, at_most=1)
+    learning_rate: float | None = option(
+        None, "The first step size. By default, the trainer's own.", above=0, at_most=1
+    )
+
+    @property
+    def negatives(self) -> int:
+        return self.negative or 5
 
 
 def train(
@@ -37,33 +53,48 @@ def train(
     inputs -= 0.5
     inputs *= 2 / dim
     inputs[:, dim:] = 0
-    noise = alias_tables(np.array([0, nodes]), (corpus.frequencies() ** 0.75).astype(np.float32))
+    noise = noise_table(corpus.frequencies())
     model = tiles.Model(
         inputs, aligned_zeros(*inputs.shape), np.zeros((2, nodes), np.float32), noise
     )
-    # A batch should meet a small part of the nodes; a larger one keeps more threads busy.
-    size = 8 if nodes < 5_000 else 32 if nodes < 500_000 else 128
-    batch, band = (
-        tiles.new_batch(size, training.window, padded(dim)),
-        tiles.window_weights(training.window),
+    batch = tiles.new_batch(
+        nodes, tiles.window_weights(training.window), _SHARED_NEGATIVES, padded(dim)
     )
-    key = stream(seed, "negatives")
     seen, losses, tile_count = np.zeros(nodes, bool), [], 0
     for epoch in range(training.epochs):
         batch.losses[:] = 0
         for sentences, span in _with_shares(corpus):
             spans = _tile_spans(sentences, training.window)
-            shares = (epoch + np.linspace(*span, len(spans))) / training.epochs
-            rates = training.learning_rate * np.maximum(1 - shares, _LAST_RATE)
-            work = tiles.Tiles(sentences.tokens, spans, rates.astype(np.float32), tile_count)
-            tiles.train(model, work, batch, band, training.negative, key)
+            before, after = ((epoch + share) / training.epochs for share in span)
+            rates = learning_rates(training, before, after, len(spans))
+            work = tiles.Tiles(sentences.tokens, sentences.tokens, spans, rates, tile_count)
+            tiles.train(model, work, batch, training.negatives, stream(seed, "negatives"))
             seen[sentences.paired_tokens()] = True
             tile_count += len(spans)
-            progress((epoch + span[1]) * len(corpus), training.epochs * len(corpus), "walks")
+            progress(after * training.epochs * len(corpus), training.epochs * len(corpus), "walks")
         loss, pairs = batch.losses.sum(axis=0)
-        losses.append(float(loss / pairs) if pairs else 0.0)
+        losses.append(float(loss / max(pairs, 1)))
+    del model
     inputs[~seen] = 0
     return np.ascontiguousarray(inputs[:, :dim]), losses
+
+
+def learning_rates(training: Training, before: float, after: float, count: int) -> Array:
+    """For tiles between two shares of the whole training. The rate falls in a straight line."""
+    left = np.maximum(1 - np.linspace(before, after, count), _LAST_RATE)
+    return ((training.learning_rate or _FIRST_RATE) * left).astype(np.float32)
+
+
+def noise_table(counts: Array) -> Array:
+    """Negatives are drawn by frequency to the power ¾, as in word2vec."""
+    return alias_tables(np.array([0, len(counts)]), (counts**0.75 + 1e-9).astype(np.float32))
+
+
+def with_padding(vectors: Array) -> Array:
+    """A copy that the kernels can train."""
+    copy = aligned_zeros(len(vectors), padded(vectors.shape[1]))
+    copy[:, : vectors.shape[1]] = vectors
+    return copy
 
 
 def _with_shares(corpus: Corpus) -> Iterator[tuple[Sentences, tuple[float, float]]]:

@@ -71,7 +71,7 @@ class Spectral(Embedder):
             return normalised.times(normalised.times(x))
 
         return twice(
-            dominant_basis(graph, twice, self.dim + OVERSAMPLE, self.steps // 2 - 1, self.seed)
+            dominant_basis(graph, [twice] * (self.steps // 2 - 1), self.dim + OVERSAMPLE, self.seed)
         )
 
 

@@ -34,7 +34,6 @@ from graphlab_spark.engine.lanes import (
 from graphlab_spark.graph.sampling import below, draw, resolve
 
 CENTRES = 40
-SHARED_NEGATIVES = 24
 _LOSS_EVERY = 61  # The loss needs logarithms, so it is measured on a sample of the tiles.
 _F: Any = np.float32
 
@@ -47,7 +46,8 @@ class Model(NamedTuple):
 
 
 class Tiles(NamedTuple):
-    tokens: Array  # uint32 rows of the model
+    centres: Array  # uint32 rows of the model
+    contexts: Array  # for walks, the same array
     spans: Array  # int64, tiles × 4: where the centres start and stop, then the contexts
     rates: Array  # float32, the learning rate of each tile
     first: int  # The number of the first tile, which keys its negatives.
@@ -56,6 +56,8 @@ class Tiles(NamedTuple):
 class Batch(NamedTuple):
     """The steps of the tiles in a batch. Side 0 is the inputs, and side 1 the contexts."""
 
+    band: Array  # the weight of a context from `window` places before its centre to as many after
+    shared: int  # negatives a tile: a multiple of 8
     sizes: Array  # 2 × tiles
     nodes: Array  # 2 × tiles × rows
     curvature: Array  # 2 × tiles × rows
@@ -64,9 +66,13 @@ class Batch(NamedTuple):
     arrivals: Array
 
 
-def new_batch(tiles: int, window: int, dim: int) -> Batch:
-    shape = (2, tiles, SHARED_NEGATIVES + CENTRES + 2 * window + 8)  # Lanes may run over by 7.
+def new_batch(nodes: int, band: Array, shared: int, dim: int) -> Batch:
+    # A batch should meet a small part of the nodes; a larger one keeps more threads busy.
+    tiles = 8 if nodes < 5_000 else 32 if nodes < 500_000 else 128
+    shape = (2, tiles, shared + CENTRES + len(band) + 7)  # Lanes may run over by 7.
     return Batch(
+        band,
+        shared,
         np.zeros((2, tiles), np.int64),
         np.zeros(shape, np.uint32),
         np.zeros(shape, _F),
@@ -82,14 +88,12 @@ def window_weights(window: int) -> Array:
     return ((window + 1 - distance) / window * (distance > 0)).astype(_F)
 
 
-def train(
-    model: Model, tiles: Tiles, batch: Batch, band: Array, negative: int, seed: np.uint64
-) -> None:
+def train(model: Model, tiles: Tiles, batch: Batch, negative: int, seed: np.uint64) -> None:
     threads = min(thread_count(), batch.sizes.shape[1])
 
     def run(thread: int) -> None:
         gathered = aligned_zeros(2, *batch.steps.shape[2:])
-        _train(model, tiles, batch, band, _F(negative), seed, gathered, thread, threads)
+        _train(model, tiles, batch, _F(negative), seed, gathered, thread, threads)
 
     in_parallel(run, range(threads))
 
@@ -99,7 +103,6 @@ def _train(
     model: Model,
     tiles: Tiles,
     batch: Batch,
-    band: Array,
     negative: float,
     seed: int,
     gathered: Array,
@@ -122,12 +125,10 @@ def _train(
                     gathered[side],
                     norms[side],
                 )
-            shift = SHARED_NEGATIVES + tiles.spans[tile, 0] - tiles.spans[tile, 2]
+            shift = batch.shared + tiles.spans[tile, 0] - tiles.spans[tile, 2]
             measures = tile % _LOSS_EVERY == 0
-            _gradient(
-                gathered, norms, band, shift, negative, tiles.rates[tile], measures, batch, slot, g
-            )
-            _steps(gathered, g, len(band) // 2, shift, batch, slot)
+            _gradient(gathered, norms, shift, negative, tiles.rates[tile], measures, batch, slot, g)
+            _steps(gathered, g, len(batch.band) // 2, shift, batch, slot)
         wait_for_all(batch.arrivals, threads)
         for side, vectors in enumerate((model.inputs, model.contexts)):
             _apply(vectors, model.curvature[side], batch, side, count, thread, threads)
@@ -137,21 +138,20 @@ def _train(
 @inline
 def _list_nodes(noise: Array, tiles: Tiles, tile: int, seed: int, batch: Batch, slot: int) -> None:
     key = draw(seed, tiles.first + tile)
-    for i in range(SHARED_NEGATIVES):
+    for i in range(batch.shared):
         bits = draw(key, i)
         batch.nodes[1, slot, i] = resolve(noise, below(bits, len(noise)), 0, bits)
-    for side in range(2):
+    for side, tokens in enumerate((tiles.centres, tiles.contexts)):
         start, stop = tiles.spans[tile, 2 * side], tiles.spans[tile, 2 * side + 1]
         for i in range(stop - start):
-            batch.nodes[side, slot, side * SHARED_NEGATIVES + i] = tiles.tokens[start + i]
-        batch.sizes[side, slot] = side * SHARED_NEGATIVES + stop - start
+            batch.nodes[side, slot, side * batch.shared + i] = tokens[start + i]
+        batch.sizes[side, slot] = side * batch.shared + stop - start
 
 
 @inline
 def _gradient(
     gathered: Array,
     norms: Array,
-    band: Array,
     shift: int,
     negative: float,
     rate: float,
@@ -165,24 +165,25 @@ def _gradient(
     Centre i is itself column i + shift.
     """
     x, c, bends = gathered[0], gathered[1], batch.curvature[1, slot]
+    band = batch.band
     window, capacity = len(band) // 2, len(c)
     for at in range(len(g)):
         g[at] = 0
     for j in range(capacity):
         bends[j] = 0
     for i in range(batch.sizes[0, slot]):
-        start = max(i + shift - window, SHARED_NEGATIVES)
+        start = max(i + shift - window, batch.shared)
         stop = min(i + shift + window + 1, batch.sizes[1, slot])
         bend, weights, pairs = repeat(0), repeat(0), repeat(0)
         # First the window, whose weights tell how much the negatives weigh.
-        for part in range((stop - start + 7) // 8 + SHARED_NEGATIVES // 8):
+        for part in range((stop - start + 7) // 8 + batch.shared // 8):
             j, label = start + 8 * part, repeat(1)
             if j < stop:
                 weights = load_first(band, j - i - shift + window, stop - j)
                 pairs = pairs + weights
             else:
                 j, label = (j - stop) // 8 * 8, repeat(0)
-                weights = repeat(total(pairs) * negative / SHARED_NEGATIVES)
+                weights = repeat(total(pairs) * negative / batch.shared)
             error = label - sigmoid(eight_scores(x, i, c, j))
             step = repeat(rate) * weights * error
             store(g, i * capacity + j, step)
@@ -199,15 +200,15 @@ def _steps(gathered: Array, g: Array, window: int, shift: int, batch: Batch, slo
     x, c, rows, columns = gathered[0], gathered[1], batch.sizes[0, slot], batch.sizes[1, slot]
     for_centres, for_contexts = batch.steps[0, slot], batch.steps[1, slot]
     for i in range(0, rows, 2):
-        near = max(i + shift - window, SHARED_NEGATIVES), min(i + shift + window + 2, columns)
-        two_steps(g, (len(c), 1), i, ((0, SHARED_NEGATIVES), near), c, for_centres)
+        near = max(i + shift - window, batch.shared), min(i + shift + window + 2, columns)
+        two_steps(g, (len(c), 1), i, ((0, batch.shared), near), c, for_centres)
     for j in range(0, columns, 2):
         near = max(j - shift - window, 0), min(j - shift + window + 2, rows)
         two_steps(
             g,
             (1, len(c)),
             j,
-            ((0, 0), (0, rows) if j < SHARED_NEGATIVES else near),
+            ((0, 0), (0, rows) if j < batch.shared else near),
             x,
             for_contexts,
         )

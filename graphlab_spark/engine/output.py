@@ -3,8 +3,9 @@
 import json
 import math
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ class Output:
 
     schema: pa.Schema
     pieces: Blocks[Sequence[pa.Table]]
+    # When sharded, rows that are computed only after the earlier ones have been written.
+    later: Iterable[Blocks[Sequence[pa.Table]]] = ()
+
+    def batches(self) -> Iterator[Blocks[Sequence[pa.Table]]]:
+        return chain([self.pieces], self.later)
 
 
 @dataclass(frozen=True)
@@ -71,10 +77,18 @@ def write_parquet(engine: Engine, output: Output, directory: Path, spark_schema:
     schema = output.schema.with_metadata(
         {"org.apache.spark.sql.parquet.row.metadata": spark_schema}
     )
-    return engine.total(engine.map(_write, output.pieces, engine.numbers(), schema, directory))
+    return [
+        name
+        for batch, pieces in enumerate(output.batches())
+        for name in engine.total(
+            engine.map(_write, pieces, batch, engine.numbers(), schema, directory)
+        )
+    ]
 
 
-def _write(pieces: Sequence[pa.Table], block: int, schema: pa.Schema, directory: Path) -> list[str]:
+def _write(
+    pieces: Sequence[pa.Table], batch: int, block: int, schema: pa.Schema, directory: Path
+) -> list[str]:
     import pyarrow.parquet as pq
 
     def write(number: int) -> str:
@@ -83,7 +97,9 @@ def _write(pieces: Sequence[pa.Table], block: int, schema: pa.Schema, directory:
         # A retried task may race with its twin, so a file appears whole or not at all.
         unfinished = directory / f".{uuid.uuid4().hex}"
         pq.write_table(table, unfinished, use_dictionary=_REPETITIVE, row_group_size=rows)
-        return unfinished.replace(directory / f"part-{block:05}-{number:05}.parquet").name
+        return unfinished.replace(
+            directory / f"part-{block:05}-{batch:04}-{number:05}.parquet"
+        ).name
 
     directory.mkdir(parents=True, exist_ok=True)
-    return in_parallel(write, range(max(len(pieces), block == 0)))
+    return in_parallel(write, range(max(len(pieces), batch == block == 0)))

@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import astuple, dataclass
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, replace
 
 from graphlab_spark.errors import InputError
 from graphlab_spark.options import Options, option
@@ -57,6 +58,9 @@ class Size:
     classes: int = 0
     feature_columns: int = 0
     feature_bytes: int = 0
+    # The plan that is being weighed.
+    blocks: int = 1
+    budget: int = 0
 
 
 @dataclass(frozen=True)
@@ -93,12 +97,23 @@ class Plan:
         return f"{where}, at most {show_bytes(self.task_bytes)} a task"
 
 
-def make_plan(size: Size, method: Footprint, blocks: int | None, budget: int) -> Plan:
+def make_plan(
+    size: Size,
+    footprint: Callable[[Size], Footprint],
+    blocks: int | None,
+    budget: int,
+    one_task_reason: str | None = None,
+) -> Plan:
     """Use `blocks` if given, or else the fewest that fit. Refuse what cannot fit."""
     if size.nodes > MAX_NODES:
         raise InputError(f"The graph has about {size.nodes:,} nodes; the limit is {MAX_NODES:,}.")
+    if one_task_reason and (blocks := blocks or 1) > 1:
+        raise InputError(f"{one_task_reason}, so it runs in one task. Leave out --blocks.")
     counts = [blocks] if blocks else [2**power for power in range(MAX_BLOCKS.bit_length())]
-    plans = [_plan(size, method, count, budget) for count in counts]
+    plans = [
+        _plan(size, footprint(replace(size, blocks=count, budget=budget)), count, budget)
+        for count in counts
+    ]
     fitting = [
         plan
         for plan in plans
@@ -107,6 +122,7 @@ def make_plan(size: Size, method: Footprint, blocks: int | None, budget: int) ->
     if not fitting:
         best = min(plans, key=lambda plan: plan.task_bytes)
         way_out = "raise or leave out --blocks" if blocks else "choose a smaller model"
+        way_out = f"choose otherwise: {one_task_reason}" if one_task_reason else way_out
         raise InputError(
             f"About {size.nodes:,} nodes and {size.arcs:,} arcs need {show_bytes(best.task_bytes)} "
             f"a task in {best.blocks:,} block(s), but a task may use {show_bytes(budget)}. "

@@ -60,6 +60,9 @@ class Engine(ABC):
         """Like `total`, but every block gets the result, at the price of an exchange only."""
         return self.map(reduce, combine, self.exchange(_to_all, small, self.blocks))
 
+    def save(self) -> None:  # noqa: B027
+        """A hint to save what is live now, because it would otherwise travel with the messages."""
+
     def progress(self, done: float, total: float, unit: str) -> None:
         """Say how far the current stage will be once the calls made so far have run."""
         self.journal.progress(done, total, unit)

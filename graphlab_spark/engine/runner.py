@@ -144,7 +144,8 @@ def _write(engine: Any, outputs: dict[str, Output], directory: str) -> dict[str,
             if mounted := local_path(path):
                 files = write_parquet(engine, output, mounted, schema.json())
             else:
-                engine.frame(output.pieces, schema).write.mode("overwrite").parquet(path)
+                for pieces in output.batches():
+                    engine.frame(pieces, schema).write.mode("append").parquet(path)
             written[name] = _Written(output.schema, files)
     return written
 

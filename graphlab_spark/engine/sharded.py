@@ -80,6 +80,10 @@ class ShardedEngine(Engine):
     def collect(self, small: Blocks[T]) -> list[T]:
         return self._run(self.map(_same, small).inner)
 
+    def save(self) -> None:
+        if self._unsaved:
+            self._run(None)
+
     def progress(self, done: float, total: float, unit: str) -> None:
         self._promised = (self.journal.current, done, total, unit)
 

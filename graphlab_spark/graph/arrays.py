@@ -113,3 +113,10 @@ def inverse(order: Array) -> Array:
     ranks = np.empty(len(order), np.uint32)
     ranks[order] = np.arange(len(order))
     return ranks
+
+
+def ranked(values: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and each element's place among them."""
+    numbers, firsts = number(mix_all(values))
+    order = np.argsort(values[firsts])
+    return values[firsts[order]], inverse(order)[numbers]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.engine import Array, Blocks, Engine, in_parallel, kernel
-from graphlab_spark.graph.arrays import grouped, inverse, joined, mix_all, number, starts
+from graphlab_spark.graph.arrays import grouped, joined, ranked, starts
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr, Matrix
 
 _ENTRIES_PER_SORT = 1 << 17
@@ -46,10 +46,14 @@ def entries_of(csr: Csr, columns: Array, bounds: Array, block: int) -> Entries:
     return Entries.of(csr.entry_rows() + bounds[block], columns[csr.indices], weights)
 
 
-def assemble(engine: Engine, entries: Blocks[Entries], bounds: Blocks[Array]) -> Matrix:
-    inbox = engine.exchange(_to_owners, entries, bounds)
+def assemble(
+    engine: Engine, entries: Blocks[Entries], bounds: Blocks[Array], count: bool = False
+) -> Matrix:
+    """With `count`, entries that have no weights weigh as many as their repeats."""
+    inbox = engine.exchange(to_owners, entries, bounds)
     del entries
-    arrays, columns = engine.split(engine.map(_compress, inbox, bounds, engine.numbers()), 2)
+    arrays, columns = engine.split(engine.map(_compress, inbox, bounds, engine.numbers(), count), 2)
+    del inbox
     routes = engine.exchange(_ask_for, columns, bounds)
     return Matrix(engine, engine.map(_finish, arrays, routes, columns, bounds), columns, bounds)
 
@@ -58,6 +62,13 @@ def transpose(matrix: Matrix) -> Matrix:
     engine = matrix.engine
     entries = engine.map(entries_of, matrix.rows, matrix.columns, matrix.bounds, engine.numbers())
     return assemble(engine, engine.map(_flip, entries), matrix.bounds)
+
+
+def both_ways(matrix: Matrix, outward: float, inward: float) -> Matrix:
+    """outward · A + inward · Aᵀ, with an entry for both directions even where it is 0."""
+    engine = matrix.engine
+    entries = engine.map(entries_of, matrix.rows, matrix.columns, matrix.bounds, engine.numbers())
+    return assemble(engine, engine.map(_mirror, entries, outward, inward), matrix.bounds)
 
 
 def owners(positions: Array, bounds: Array) -> Array:
@@ -84,25 +95,34 @@ def _flip(entries: Entries) -> Entries:
     return Entries.of(entries.columns, entries.rows, entries.weights)
 
 
-def _to_owners(entries: Entries, bounds: Array) -> list[Entries]:
+def _mirror(entries: Entries, outward: float, inward: float) -> Entries:
+    weights = np.ones(len(entries.pairs)) if entries.weights is None else entries.weights
+    flipped = _flip(Entries(entries.pairs, weights * inward))
+    return Entries.concatenate([Entries(entries.pairs, weights * outward), flipped])
+
+
+def to_owners(entries: Entries, bounds: Array) -> list[Entries]:
     return entries.grouped(owners(entries.rows, bounds), len(bounds) - 1)
 
 
-def _compress(inbox: list[Entries], bounds: Array, block: int) -> tuple[tuple[Array, ...], Array]:
+def _compress(
+    inbox: list[Entries], bounds: Array, block: int, count: bool
+) -> tuple[tuple[Array, ...], Array]:
     first, rows = bounds[block], int(bounds[block + 1] - bounds[block])
     counts = np.zeros(rows, np.int64)
 
     def compress(part: Entries) -> tuple[Array, Array]:
         pairs, weights = _sorted(part)
+        if count:
+            firsts = np.flatnonzero(np.diff(pairs, prepend=~pairs[:1]))
+            weights = np.diff(firsts, append=len(pairs)).astype(np.float32)
         return _unpack(pairs, first, counts), weights
 
     parts = in_parallel(compress, _by_row_ranges(Entries.concatenate(inbox), first, rows))
     indices, weights = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     columns = np.arange(rows, dtype=np.uint32)
     if len(bounds) > 2:
-        numbers, firsts = number(mix_all(indices))
-        order = np.argsort(indices[firsts])
-        columns, indices = indices[firsts[order]], inverse(order)[numbers]
+        columns, indices = ranked(indices)
     return (starts(counts), indices.view(np.int32), weights), columns
 
 

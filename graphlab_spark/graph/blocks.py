@@ -22,6 +22,8 @@ class BlockGraph:
     links: Matrix  # Row a holds the nodes that a points to. Weights have a mean of 1.
     facts: dict[str, Any]  # The "graph" part of the manifest.
     features: "FeatureChunks | None" = None
+    # In a graph made of a corpus: the positions of all steps, and where each walk starts.
+    walks: Blocks[tuple[Array, Array]] | None = None
 
     @property
     def node_count(self) -> int:

@@ -15,6 +15,7 @@ from graphlab_spark.graph.feature_packing import FeaturePacker
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.packing import Packer
 from graphlab_spark.graph.tally import Tally
+from graphlab_spark.graph.walk_graph import from_walks
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,18 @@ class Blueprint:
         """An estimate from what was read. Refuses inputs that make no graph."""
         if self.stored:
             store.require_whole(self.stored, tallies)
-        listed = [name for name in tallies if name.startswith(("edges", "nodes", "features"))]
+        listed = [
+            name for name in tallies if name.startswith(("edges", "nodes", "features", "corpus"))
+        ]
         edges = Tally.merged(
-            [t for name, t in tallies.items() if name.startswith(("edges", "arcs"))]
+            [t for name, t in tallies.items() if name.startswith(("edges", "arcs", "corpus"))]
         )
         if not edges.rows:
-            raise InputError("The edge table has no rows. Check its path, and any --where.")
+            raise InputError("The graph's table has no rows. Check its path, and any --where.")
         features = tallies.get("features", Tally())
         return Size(
             nodes=Tally.merged([tallies[name] for name in listed]).distinct_keys(),
-            arcs=edges.rows * (1 if self.directed or self.stored else 2),
+            arcs=edges.rows * (1 if self.directed or self.stored or "corpus" in tallies else 2),
             weighted=self.stored["weighted"] if self.stored else "weight" in edges.largest,
             directed=self.directed,
             input_bytes=sum(t.bytes for name, t in tallies.items() if name != "features"),
@@ -82,6 +85,8 @@ class Program:
         plan = self.blueprint
         if plan.stored:
             return store.restore(engine, plan.scheme, plan.stored, tables)
+        if "corpus" in tables:
+            return from_walks(engine, plan.scheme, tables["corpus"], self.tallies["corpus"])
         names = [name for name in tables if name.startswith("edges")]
         heaviest = max(self.tallies[name].largest.get("weight", 0) for name in names) or 1.0
         recipe = Recipe(plan.scheme, plan.directed, heaviest, plan.max_degree, plan.suspect_columns)

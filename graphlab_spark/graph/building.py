@@ -51,7 +51,7 @@ def _build(
     nodes = number_nodes(
         engine, recipe.scheme.key_type, edges, listed, bool(recipe.suspect_columns)
     )
-    made = engine.map(_arcs, edges.parts, edges.schema, nodes.ends, nodes.positions, recipe)
+    made = engine.map(_arcs, edges.parts, edges.schema, nodes.places, nodes.positions, recipe)
     arcs, dropped = engine.split(made, 2)
     keys, bounds, both = nodes.keys, nodes.bounds, nodes.on_both_ends
     del made, nodes
@@ -95,8 +95,9 @@ def _incoming(csr: Csr) -> Array:
 
 
 def _arcs(
-    parts: list[pa.Table], schema: pa.Schema, ends: Array, positions: Array, recipe: Recipe
+    parts: list[pa.Table], schema: pa.Schema, places: Array, positions: Array, recipe: Recipe
 ) -> tuple[Entries, Counter[str]]:
+    ends = places[: 2 * sum(map(len, parts))].reshape(2, -1)
     loops = ends[0] == ends[1]
     keep, weights, sides = ~loops, None, 1 if recipe.directed else 2
     if "weight" in schema.names:

@@ -15,11 +15,12 @@ from graphlab_spark.graph import store
 from graphlab_spark.graph.blueprint import Blueprint
 from graphlab_spark.graph.feature_packing import FeaturePacker
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.graph.inputs import Feed, id_scheme, weigh_all_or_none
+from graphlab_spark.graph.inputs import Feed, arrow_type, id_scheme, weigh_all_or_none
 from graphlab_spark.graph.packing import EdgePacker, NodePacker
 from graphlab_spark.graph.running import Delivery, Finished, Job, run
+from graphlab_spark.graph.walk_graph import WalkPacker
 from graphlab_spark.io import names
-from graphlab_spark.io.columns import Input, edge_columns, node_columns
+from graphlab_spark.io.columns import Input, edge_columns, node_columns, walk_columns
 from graphlab_spark.io.feature_columns import feature_columns
 from graphlab_spark.io.publishing import MANIFEST
 from graphlab_spark.io.reading import read, session_for
@@ -91,6 +92,19 @@ class Graph:
         return cls(spark, Blueprint(scheme, directed, cleaning.max_degree, suspects), feeds)
 
     @classmethod
+    def from_walks(cls, corpus: Any) -> "Graph":
+        """Walks for `embed` to train on: a table with an array column, or a text file of lines."""
+        source = Source.of(corpus)
+        spark = session_for(source.data)
+        table = walk_columns(read(spark, source, "corpus"))
+        scheme = IdScheme(arrow_type(table, "walk").value_type, "types" in table.columns)
+        return cls(
+            spark,
+            Blueprint(scheme, False),
+            {"corpus": Feed.of(table, WalkPacker(scheme, table.used))},
+        )
+
+    @classmethod
     def load(cls, path: str | os.PathLike[str], spark: SparkSession | None = None) -> "Graph":
         """Open what `save` or the build command wrote."""
         spark, path = spark or session_for(None), os.fspath(path)
@@ -127,6 +141,8 @@ class Graph:
         return self.run(BUILD, execution, delivery).manifest
 
     def run(self, job: Job, execution: Execution | None, delivery: Delivery) -> Finished:
+        if "corpus" in self.feeds and job.command != "embed":
+            raise InputError(f"A corpus of walks can only be embedded. Give {job.command} edges.")
         return run(self.spark, self.blueprint, self.feeds, job, execution, delivery)
 
     def node_table(self, given: Any, role: str) -> Input:

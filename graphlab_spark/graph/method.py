@@ -20,6 +20,10 @@ class Method(Options):
         """The memory that the method needs."""
         raise NotImplementedError
 
+    def one_task_reason(self) -> str | None:
+        """Why the method cannot be sharded, if it cannot."""
+        return None
+
     def require_suitable(self, directed: bool, has_features: bool) -> None:
         if directed and self.undirected_only:
             raise InputError(

@@ -20,7 +20,7 @@ class Numbered:
     keys: Blocks[pa.Array]
     bounds: Blocks[Array]
     positions: Blocks[Array]  # of the distinct keys in a block's chunks
-    ends: Blocks[Array]  # int32, 2 × edges: places in `positions`
+    places: Blocks[Array]  # in `positions`: of all sources, then targets, then the other keys
     on_both_ends: Blocks[tuple[int, list[str]]]  # how many keys are, and examples
 
 
@@ -32,10 +32,10 @@ def number_nodes(
     found = engine.map(
         _find, key_type, engine.blocks, roles, edge_parts, *(t.parts for t in tables)
     )
-    requests, asked, ends = engine.split(found, 3)
+    requests, asked, places = engine.split(found, 3)
     keys, replies, both = engine.split(engine.map(_order, engine.exchange(list, requests)), 3)
     positions, bounds = engine.split(engine.map(_place, asked, engine.exchange(list, replies)), 2)
-    return Numbered(keys, bounds, positions, ends, both)
+    return Numbered(keys, bounds, positions, places, both)
 
 
 def _find(
@@ -51,7 +51,7 @@ def _find(
         seen_as[ends[0]] = _SOURCE
         seen_as[ends[1]] |= _TARGET
     asked = ids.by_owner(found, blocks)
-    return [(found.take(rows), seen_as[rows]) for rows in asked], asked, ends
+    return [(found.take(rows), seen_as[rows]) for rows in asked], asked, places
 
 
 def _order(

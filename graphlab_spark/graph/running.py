@@ -47,6 +47,7 @@ class Job:
     footprint: Callable[[Size], Footprint] = lambda size: Footprint(per_arc=24, per_pulled_node=16)
     output_bytes: Callable[[Size], float] = lambda size: 8 * size.arcs
     parameters: dict[str, Any] = field(default_factory=dict)
+    one_task_reason: str | None = None
     format_version: int = RESULT_FORMAT_VERSION
 
 
@@ -106,7 +107,7 @@ def _compute(
     spark, tallies = workspace.spark, {name: feed.tally for name, feed in feeds.items()}
     size = blueprint.size(tallies)
     budget = parse_bytes(execution.memory) if execution.memory else session.default_budget(spark)
-    plan = make_plan(size, job.footprint(size), execution.blocks, budget)
+    plan = make_plan(size, job.footprint, execution.blocks, budget, job.one_task_reason)
     log.info("Plan: %s", plan)
     writers = min(int(job.output_bytes(size) // _BYTES_PER_WRITER) + 1, session.task_slots(spark))
     packers = {name: feed.packer for name, feed in feeds.items()}

@@ -160,3 +160,16 @@ def label_columns(table: Input) -> Input:
             "a boolean: cast the column."
         )
     return table
+
+
+def walk_columns(table: Input) -> Input:
+    arrays = [name for name in table.raw.columns if isinstance(table.type_of(name), T.ArrayType)]
+    found = table.find(("walk",), "id_column") or (arrays[0] if len(arrays) == 1 else None)
+    kind = found and table.type_of(found)
+    if not isinstance(kind, T.ArrayType) or not isinstance(kind.elementType, _ID_TYPES):
+        raise table.error(
+            "must have a column `walk` with arrays of ids, or be text with a walk on each line."
+        )
+    table.take("walk", found)
+    table.take("types", table.find(("types",)))
+    return table

@@ -15,6 +15,7 @@ Operator = Callable[[Blocks[Array]], Blocks[Array]]
 OVERSAMPLE = 16
 # A Gram matrix of float32 rows cannot tell smaller singular values from zero.
 _NOISE = 1e-3
+_EXACT_NODES, _PROBES = 500, 32
 
 
 def axes(gram: Array, rank: int) -> tuple[Array, Array]:
@@ -39,16 +40,33 @@ def principal(engine: Engine, tall: Blocks[Array], rank: int, exponent: float) -
 
 
 def dominant_basis(
-    graph: BlockGraph, square: Operator, width: int, steps: int, seed: int
+    graph: BlockGraph, operators: list[Operator], width: int, seed: int
 ) -> Blocks[Array]:
-    """An orthonormal basis near the top eigenvectors of `square`, which is M Mᵀ for some M."""
+    """Subspace iteration: apply each operator in turn to random rows, and keep them orthonormal."""
     engine = graph.engine
     basis = engine.map(random_rows, graph.positions(), width, stream(seed, "basis"))
-    for step in range(steps):
-        basis = square(basis)
+    for done, operator in enumerate(operators, 1):
+        basis = operator(basis)
         basis = principal(engine, basis, width, 0)
-        engine.progress(step + 1, steps, "steps")
+        engine.progress(done, len(operators), "steps")
     return basis
+
+
+def squared_norm(graph: BlockGraph, operator: Operator, seed: int) -> float:
+    """‖M‖², exact for a few hundred nodes, and otherwise estimated from random signs."""
+    engine, exact = graph.engine, graph.node_count <= _EXACT_NODES
+    product = operator(
+        engine.map(
+            _probes, graph.positions(), graph.node_count if exact else 0, stream(seed, "probes")
+        )
+    )
+    return float(np.trace(total_inner(engine, product, product)))
+
+
+def _probes(positions: Array, nodes: int, key: np.uint64) -> Array:
+    if nodes:
+        return np.eye(nodes, dtype=np.float32)[positions]
+    return np.sign(random_rows(positions, _PROBES, key)) / np.float32(np.sqrt(_PROBES))
 
 
 def right_vectors(

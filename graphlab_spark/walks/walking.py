@@ -38,6 +38,17 @@ class Walking(Method):
             )
 
 
+@dataclass(frozen=True, kw_only=True)
+class BiasedWalking(Walking):
+    p: float = option(1.0, "Above 1, walks seldom step back.", at_least=0.001, at_most=1000)
+    q: float = option(
+        1.0, "Above 1, walks stay close; below 1, they move away.", at_least=0.001, at_most=1000
+    )
+
+    def bias(self, directed: bool) -> Bias:
+        return Bias(1 / self.p, 1 / self.q, directed)
+
+
 def _has_edges(csr: Csr) -> Array:
     return csr.counts() > 0
 

@@ -1,0 +1,172 @@
+"""Accelerated attributed network embedding (Huang, Li and Hu, 2017)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlab_spark.embedding.job import Embedder
+from graphlab_spark.engine import (
+    Array,
+    Blocks,
+    Footprint,
+    Size,
+    in_parallel,
+    kernel,
+    over_rows,
+    prefetch,
+    uint64,
+)
+from graphlab_spark.engine.lanes import fma, load_first, repeat, total
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.linalg.features import feature_footprint, features_of
+from graphlab_spark.linalg.svd import OVERSAMPLE, right_vectors, squared_norm
+from graphlab_spark.linalg.tall import Tall, spans, times, total_inner, unit_rows
+from graphlab_spark.options import option
+
+_SAME_PLACE = 1e-5  # Nearer than this, an edge does not pull: the norm has no slope at 0.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AANE(Embedder):
+    """Minimises ‖S − H Hᵀ‖² + λ Σ w_ij ‖h_i − h_j‖, with S the features' cosine similarity.
+
+    ADMM splits H into two copies. S is only ever applied, as X Xᵀ with X the unit feature rows.
+    """
+
+    name = "aane"
+    undirected_only = True
+    needs_features = True
+
+    pull: float | None = option(
+        None, "λ, how strongly edges pull. By default, from the scale of the data.", at_least=0
+    )
+    rho: float = option(5.0, "ADMM's penalty.", above=0)
+    max_iter: int = option(2, "Most rounds to run.", at_least=1)
+
+    def footprint(self, size: Size) -> Footprint:
+        row = 4 * (self.dim + OVERSAMPLE)
+        return Footprint(per_node=5 * row, per_pulled_node=row, per_arc=16) + feature_footprint(
+            size
+        )
+
+    def vectors(self, graph: BlockGraph) -> Blocks[Array]:
+        engine, links, features = graph.engine, graph.links, features_of(graph)
+        assert features is not None
+        x, width = engine.map(unit_rows, features.rows), features.width
+        del features
+        values, vectors = right_vectors(engine, x, width, self.dim, self.seed)
+        h = z = engine.map(times, x, vectors)
+        constant = squared_norm(
+            graph, lambda v: engine.map(times, x, total_inner(engine, x, v)), self.seed
+        )
+
+        def edge_lengths(h: Blocks[Array]) -> float:
+            return engine.total(engine.map(_weighted_length, links.rows, h, links.pull(h)))
+
+        pull = self.pull
+        if pull is None:  # The edges then weigh on a typical node as a middle direction of S does.
+            mean_length, mean_degree = (
+                edge_lengths(h) / graph.arc_count,
+                graph.arc_count / graph.node_count,
+            )
+            pull = (
+                float(2 * np.median(values[values > 0] ** 2) * mean_length / mean_degree)
+                if values.any()
+                else 0.0
+            )
+
+        def update(
+            own: Blocks[Array], other: Blocks[Array], dual: Blocks[Array] | None, sign: int
+        ) -> Blocks[Array]:
+            small = total_inner(engine, x, other), np.linalg.eigh(total_inner(engine, other, other))
+            return engine.map(
+                _solve,
+                links.rows,
+                x,
+                own,
+                other,
+                links.pull(other),
+                dual,
+                sign,
+                *small,
+                pull,
+                self.rho,
+            )
+
+        dual, objectives = None, []
+        for done in range(self.max_iter):
+            if done:
+                z = update(z, h, dual, 1)
+                dual = engine.map(_next_dual, dual, h, z)
+            h = update(h, z, dual, -1)
+            misfit = (
+                constant
+                - 2 * (total_inner(engine, x, h) ** 2).sum()
+                + (total_inner(engine, h, h) ** 2).sum()
+            )
+            objectives.append(float(misfit + pull * edge_lengths(h)))
+            engine.progress(done + 1, self.max_iter, "rounds")
+        engine.journal.record(objective=objectives, pull=pull)
+        return h
+
+
+def _lengths(csr: Csr, own: Array, pulled: Array) -> Array:
+    out = np.empty(len(csr.indices), np.float32)
+    over_rows(_fill_lengths, csr.indptr, csr.indices, own, pulled, out)
+    return out
+
+
+def _weighted_length(csr: Csr, own: Array, pulled: Array) -> float:
+    return float((_lengths(csr, own, pulled) * csr.entry_weights()).sum(dtype=np.float64))
+
+
+def _next_dual(dual: Array | None, h: Array, z: Array) -> Array:
+    return h - z if dual is None else dual + h - z
+
+
+def _solve(
+    csr: Csr,
+    x: Tall,
+    own: Array,
+    other: Array,
+    pulled: Array,
+    dual: Array | None,
+    sign: int,
+    x_other: Array,
+    eigen: tuple[Array, Array],
+    pull: float,
+    rho: float,
+) -> Array:
+    """own_i = (2 S_i Z + Σ_j a_ij z_j + ρ (z_i ± u_i)) (2 ZᵀZ + (Σ_j a_ij + ρ) I)^-1,
+    with Z the other copy and a_ij = λ w_ij / ‖own_i − z_j‖."""
+    lengths = _lengths(csr, own, pulled)
+    springs = csr.with_weights(
+        pull * csr.entry_weights() / np.where(lengths > _SAME_PLACE, lengths, np.inf)
+    )
+    out, stiffness = springs.times(pulled), springs.sums()[:, None] + np.float32(rho)
+    values, vectors, twice = (a.astype(np.float32) for a in (*eigen, 2 * x_other))
+
+    def solve(span: slice) -> None:
+        anchor = other[span] if dual is None else other[span] + sign * dual[span]
+        right = out[span] + x[span] @ twice + np.float32(rho) * anchor
+        out[span] = (right @ vectors / (2 * values + stiffness[span])) @ vectors.T
+
+    in_parallel(solve, spans(len(out)))
+    return out
+
+
+@kernel
+def _fill_lengths(
+    start: int, stop: int, indptr: Array, indices: Array, own: Array, pulled: Array, out: Array
+) -> None:
+    dim = own.shape[1]
+    for i in range(start, stop):
+        for e in range(indptr[i], indptr[i + 1]):
+            coming = np.int64(indices[uint64(min(e + 4, len(indices) - 1))]) * dim
+            at, squares = np.int64(indices[uint64(e)]) * dim, repeat(0)
+            for d in range(0, dim, 8):
+                prefetch(pulled, coming + d)
+                gap = load_first(own, i * dim + d, dim - d) - load_first(pulled, at + d, dim - d)
+                squares = fma(gap, gap, squares)
+            out[uint64(e)] = np.sqrt(total(squares))

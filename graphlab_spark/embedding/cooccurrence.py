@@ -1,0 +1,125 @@
+"""The matrix that skip-gram implicitly factorizes (Levy and Goldberg, 2014), and its SVD."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphlab_spark.embedding.pairs import sample_pairs
+from graphlab_spark.engine import Array, Blocks, Footprint, Size
+from graphlab_spark.graph.arrays import starts
+from graphlab_spark.graph.assembly import Entries, assemble
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr, Matrix, power
+from graphlab_spark.graph.sampling import stream
+from graphlab_spark.linalg.svd import OVERSAMPLE, axes, dominant_basis
+from graphlab_spark.linalg.tall import times, total_inner
+from graphlab_spark.walks.batches import corpus_batches, token_count, walking_footprint
+from graphlab_spark.walks.walking import Walking
+
+_BYTES_PER_PAIR = 64
+_MEMORY_SHARE = 0.4
+_PAIRS_PER_NODE = 4000  # More hardly changes the vectors.
+_PASSES = 3
+
+
+@dataclass(frozen=True)
+class LogMatrix:
+    matrix: Matrix
+    transposed: Matrix
+
+
+def footprint(walking: Walking, size: Size, window: int, width: int) -> Footprint:
+    pairs = min(
+        size.nodes * walking.walks * walking.length * window,
+        _pair_budget(size.nodes, size.blocks, size.budget),
+    )
+    row = 4 * (width + OVERSAMPLE)
+    # A block's pairs touch more nodes than its edges do.
+    pulled = min(2 * pairs / size.blocks, size.nodes) * 3 * row * (size.blocks > 1)
+    own = Footprint(per_node=3 * row, fixed=pairs / size.blocks * _BYTES_PER_PAIR + pulled)
+    return own + walking_footprint(walking, size, 0)
+
+
+def count_pairs(graph: BlockGraph, walking: Walking, window: int) -> Matrix:
+    """d(w, c): how often c is within `window` steps of w, on either side. Sampled if need be."""
+    engine = graph.engine
+    room = _pair_budget(graph.node_count, engine.blocks, engine.memory)
+    share = min(room / (token_count(graph, walking) * window), 1)
+    chances, key = np.full(window, share), stream(walking.seed, "pairs")
+    found = [
+        engine.map(sample_pairs, corpus, chances, key, True)
+        for corpus in corpus_batches(graph, walking, 0)
+    ]
+    engine.journal.record(pairs_sampled=round(share, 4))
+    return assemble(
+        engine,
+        engine.map(_joined, *(found.pop() for _ in list(found))),
+        graph.links.bounds,
+        count=True,
+    )
+
+
+def shifted_pmi(counts: Matrix, negatives: int) -> LogMatrix:
+    """max(log(|D| d(w,c) / (d(w) d(c))) − log k, 0)"""
+    engine, sums = counts.engine, counts.sums()
+    total = engine.total(engine.map(np.sum, sums, None, np.float64))
+    matrix = _logarithm(counts, sums, counts.pull(sums), total / negatives)
+    return LogMatrix(matrix, matrix)
+
+
+def log_probabilities(counts: Matrix, nodes: int) -> LogMatrix:
+    """log(d(w,c) / d(w)) − log(1/n). Unseen pairs, and all as rare as 1/n or rarer, get 0."""
+    sums = counts.sums()
+    return LogMatrix(
+        _logarithm(counts, sums, None, nodes), _logarithm(counts, None, counts.pull(sums), nodes)
+    )
+
+
+def factorize(
+    graph: BlockGraph, log: LogMatrix, dim: int, penalty: float, seed: int
+) -> Blocks[Array]:
+    """The W that minimises ‖M − W Cᵀ‖² + λ/2 (‖W‖² + ‖C‖²): U (Σ − λ/2)^½."""
+    engine = graph.engine
+    basis = dominant_basis(
+        graph, [log.transposed.times, log.matrix.times] * _PASSES, dim + OVERSAMPLE, seed
+    )
+    projected = log.transposed.times(basis)
+    values, vectors = axes(total_inner(engine, projected, projected), dim)
+    shrunk = np.maximum(values - penalty / 2, 0)
+    engine.journal.record(
+        objective=[
+            engine.total(engine.map(squared_weights, log.matrix.rows)) - float(shrunk @ shrunk)
+        ]
+    )
+    return engine.map(times, basis, vectors * power(shrunk, 0.5))
+
+
+def squared_weights(csr: Csr) -> float:
+    return float(np.einsum("i,i->", csr.weights, csr.weights, dtype=np.float64))
+
+
+def _pair_budget(nodes: int, blocks: int, memory: int) -> float:
+    return min(_MEMORY_SHARE * memory * blocks / _BYTES_PER_PAIR, max(_PAIRS_PER_NODE * nodes, 1e7))
+
+
+def _joined(*parts: Entries) -> Entries:
+    return Entries.concatenate(list(parts))
+
+
+def _logarithm(
+    counts: Matrix, own: Blocks[Array] | None, pulled: Blocks[Array] | None, scale: float
+) -> Matrix:
+    rows = counts.engine.map(_positive_logs, counts.rows, own, pulled, scale)
+    return Matrix(counts.engine, rows, counts.columns, counts.bounds)
+
+
+def _positive_logs(csr: Csr, own: Array | None, pulled: Array | None, scale: float) -> Csr:
+    ratios = csr.weights * np.float32(scale)
+    if own is not None:
+        ratios /= np.repeat(own, csr.counts())
+    if pulled is not None:
+        ratios /= pulled[csr.indices]
+    keep = ratios > 1
+    return Csr(
+        starts(keep)[csr.indptr], csr.indices[keep], np.log(ratios[keep]), csr.routes, csr.sources
+    )

@@ -1,0 +1,69 @@
+"""The walk job: a corpus in the user's ids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from graphlab_spark.engine import Array, Blocks, Footprint, LazyPieces, Output, Size
+from graphlab_spark.engine.output import PIECE_BYTES
+from graphlab_spark.graph.arrays import ranked
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.walks.batches import corpus_batches, walking_footprint
+from graphlab_spark.walks.corpus import Corpus, Sentences, StoredCorpus
+from graphlab_spark.walks.walking import BiasedWalking
+
+_BYTES_PER_TOKEN = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Walks(BiasedWalking):
+    """Random walks, as node2vec makes them."""
+
+    name = "walks"
+
+    def footprint(self, size: Size) -> Footprint:
+        return walking_footprint(self, size, _BYTES_PER_TOKEN) + Footprint(fixed=6 * PIECE_BYTES)
+
+
+def walk(method: Walks, graph: BlockGraph) -> Output:
+    engine, scheme = graph.engine, graph.scheme
+
+    def named(corpus: Blocks[Corpus]) -> Blocks[LazyPieces]:
+        if engine.blocks == 1:
+            return engine.map(_pieces, scheme, corpus, graph.keys)
+        corpus, visited = engine.split(engine.map(_renumbered, corpus), 2)
+        return engine.map(_pieces, scheme, corpus, graph.keys_at(visited))
+
+    with engine.journal.stage("walk"):
+        batches = map(named, corpus_batches(graph, method, _BYTES_PER_TOKEN))
+        first = next(batches)
+    engine.journal.record(walks=graph.node_count * method.walks)
+    return Output(_schema(scheme), first, batches)
+
+
+def _schema(scheme: IdScheme) -> pa.Schema:
+    names = zip(("walk", "types"), scheme.fields, strict=False)
+    return pa.schema([(name, pa.list_(field.type)) for name, field in names])
+
+
+def _renumbered(corpus: StoredCorpus) -> tuple[StoredCorpus, Array]:
+    visited, tokens = ranked(corpus.sentences.tokens)
+    return StoredCorpus(Sentences(tokens, corpus.sentences.offsets), len(visited)), visited
+
+
+def _pieces(scheme: IdScheme, corpus: Corpus, keys: pa.Array) -> LazyPieces:
+    token_bytes = max(keys.nbytes / max(len(keys), 1), 8)
+    return LazyPieces(
+        _piece, (scheme, corpus, scheme.columns(keys)), corpus.spans(int(PIECE_BYTES / token_bytes))
+    )
+
+
+def _piece(scheme: IdScheme, corpus: Corpus, names: list[pa.Array], walks: range) -> pa.Table:
+    part = corpus.part(walks)
+    offsets = part.offsets.astype(np.int32)
+    return pa.table(
+        [pa.ListArray.from_arrays(offsets, column.take(part.tokens)) for column in names],
+        schema=_schema(scheme),
+    )
