@@ -27,9 +27,10 @@ GENERATED = {
 # Peers need other versions of Spark or NumPy than we use.
 REQUIREMENTS = {
     "graphframes": ["pyspark==3.5.*", "graphframes-py==0.11.0", "typing_extensions", "numpy<2"],
-    "grape": ["ensmallen", "pyarrow"],
+    # Release 0.8.100 stops on an illegal instruction on some CPUs.
+    "grape": ["ensmallen==0.8.88", "pyarrow"],
     "pecanpy": ["pecanpy", "numpy<2", "pandas<3", "pyarrow<21"],
-    "pycleora": ["pycleora", "pandas", "pyarrow"],
+    "pycleora": ["pycleora", "scipy", "pandas", "pyarrow"],
 }
 
 

@@ -20,6 +20,12 @@ class InputError(GraphLabError, ValueError):
     exit_status = 2
 
 
+class GateError(GraphLabError):
+    """The job finished, but a quality gate refused to publish its result."""
+
+    exit_status = 3
+
+
 def examples(values: Iterable[object]) -> str:
     """The first few values, for a message."""
     return ", ".join(str(value)[:80] for value in islice(values, EXAMPLES))

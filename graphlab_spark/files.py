@@ -1,5 +1,7 @@
 """List, rename and delete paths, and keep small files, wherever Spark reads and writes."""
 
+import re
+import uuid
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
@@ -7,22 +9,24 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import pyarrow.fs
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from graphlab_spark.errors import GraphLabError
 
+_ATOMIC_RENAME = ("file", "hdfs", "viewfs", "webhdfs", "ofs", "o3fs")
+
 
 class Files(ABC):
-    @abstractmethod
-    def resolve(self, path: str) -> str:
-        """The absolute form of a path, with its scheme."""
-
     @abstractmethod
     def exists(self, path: str) -> bool: ...
 
     @abstractmethod
+    def is_file(self, path: str) -> bool: ...
+
+    @abstractmethod
     def names(self, directory: str) -> list[str]:
-        """What a directory holds; nothing if it is absent."""
+        """What a directory holds, sorted; nothing if it is absent or a file."""
 
     @abstractmethod
     def read(self, path: str) -> bytes: ...
@@ -32,26 +36,58 @@ class Files(ABC):
         """Write a small file, and make its directory."""
 
     @abstractmethod
-    def rename(self, source: str, target: str) -> None: ...
+    def rename(self, source: str, target: str) -> None:
+        """The target must not exist."""
 
     @abstractmethod
-    def delete(self, path: str) -> None:
+    def delete(self, path: str, only_if_empty: bool = False) -> None:
         """Remove a file or a whole directory, if it is there."""
 
 
-def files_of(spark: SparkSession) -> Files:
-    return _ArrowFiles() if is_connect(spark) else _HadoopFiles(spark)
+def open_path(spark: SparkSession, path: str) -> tuple[Files, str]:
+    """The file system of a path, and the path in full, with its scheme."""
+    if is_connect(spark):
+        full = path.rstrip("/") if urlsplit(path).scheme else f"file:{Path(path).absolute()}"
+    else:
+        hadoop = _HadoopFiles(spark)
+        full = hadoop.qualified(path)
+        if not local_path(full):
+            return hadoop, full
+    local = local_path(full)
+    return _ArrowFiles(), f"file:{local.resolve()}" if local else full
 
 
 def is_connect(spark: SparkSession) -> bool:
     return type(spark).__module__.startswith("pyspark.sql.connect")
 
 
-def local_path(resolved: str) -> Path | None:
+def local_path(full: str) -> Path | None:
     """The path as this machine opens it, or None if it is in a remote store."""
-    if not resolved.startswith("file:"):
-        return None
-    return Path("/" + resolved.removeprefix("file:").lstrip("/"))
+    return Path("/" + full.removeprefix("file:").lstrip("/")) if full.startswith("file:") else None
+
+
+def renames_atomically(full: str) -> bool:
+    return urlsplit(full).scheme in _ATOMIC_RENAME
+
+
+def literal(path: str) -> str:
+    """A path as Spark's readers must be given it, since they take a pattern."""
+    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
+
+
+def spark_sees_the_same(spark: SparkSession, files: Files, directory: str) -> bool:
+    """A Connect client may have other disks and other credentials than its server."""
+    if not is_connect(spark):
+        return True
+    token = uuid.uuid4().hex
+    probe = f"{directory}/probe-{token}"
+    with suppress(OSError, pyarrow.ArrowException, PySparkException):
+        files.write(probe, token.encode())
+        try:
+            return spark.read.text(literal(probe)).collect()[0][0] == token
+        finally:
+            files.delete(probe)
+    return False
 
 
 class _HadoopFiles(Files):
@@ -60,22 +96,27 @@ class _HadoopFiles(Files):
     def __init__(self, spark: Any) -> None:
         self._path = spark._jvm.org.apache.hadoop.fs.Path
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
+        self._read_all = spark._jvm.org.apache.hadoop.io.IOUtils.readFullyToByteArray
 
     def _open(self, path: str) -> tuple[Any, Any]:
         hadoop_path = self._path(path)
         return hadoop_path.getFileSystem(self._conf), hadoop_path
 
-    def resolve(self, path: str) -> str:
+    def qualified(self, path: str) -> str:
         system, target = self._open(path)
-        return system.makeQualified(target).toString()
+        return system.makeQualified(target).toString().rstrip("/")
 
     def exists(self, path: str) -> bool:
         system, target = self._open(path)
         return system.exists(target)
 
+    def is_file(self, path: str) -> bool:
+        system, target = self._open(path)
+        return system.isFile(target)
+
     def names(self, directory: str) -> list[str]:
         system, target = self._open(directory)
-        if not system.exists(target):
+        if not system.isDirectory(target):
             return []
         return sorted(entry.getPath().getName() for entry in system.listStatus(target))
 
@@ -83,7 +124,7 @@ class _HadoopFiles(Files):
         system, target = self._open(path)
         stream = system.open(target)
         try:
-            return bytes(stream.readAllBytes())
+            return bytes(self._read_all(stream))
         finally:
             stream.close()
 
@@ -97,38 +138,40 @@ class _HadoopFiles(Files):
 
     def rename(self, source: str, target: str) -> None:
         system, origin = self._open(source)
-        # Hadoop would move the source into a directory that is already there.
-        if self.exists(target) or not system.rename(origin, self._path(target)):
+        if not system.rename(origin, self._path(target)):
             raise GraphLabError(f"Could not rename {source} to {target}.")
 
-    def delete(self, path: str) -> None:
+    def delete(self, path: str, only_if_empty: bool = False) -> None:
         system, target = self._open(path)
-        system.delete(target, True)
+        if not (only_if_empty and self.names(path)):
+            system.delete(target, not only_if_empty)
 
 
 class _ArrowFiles(Files):
-    """pyarrow's file systems, for Spark Connect, which has no JVM at hand."""
+    """pyarrow's file systems: for mounted directories, and for Connect, which has no JVM."""
 
     def _open(self, path: str) -> tuple[pyarrow.fs.FileSystem, str]:
-        resolved = self.resolve(path)
-        if local := local_path(resolved):
+        if local := local_path(path):
             return pyarrow.fs.LocalFileSystem(), str(local)
-        return pyarrow.fs.FileSystem.from_uri(resolved.replace("s3a://", "s3://", 1))
+        return pyarrow.fs.FileSystem.from_uri(path.replace("s3a://", "s3://", 1))
 
     def _kind(self, path: str) -> pyarrow.fs.FileType:
         system, target = self._open(path)
         return system.get_file_info(target).type
 
-    def resolve(self, path: str) -> str:
-        return path.rstrip("/") if urlsplit(path).scheme else f"file:{Path(path).absolute()}"
-
     def exists(self, path: str) -> bool:
         return self._kind(path) != pyarrow.fs.FileType.NotFound
 
+    def is_file(self, path: str) -> bool:
+        return self._kind(path) == pyarrow.fs.FileType.File
+
     def names(self, directory: str) -> list[str]:
+        if self._kind(directory) != pyarrow.fs.FileType.Directory:
+            return []
         system, target = self._open(directory)
-        entries = system.get_file_info(pyarrow.fs.FileSelector(target, allow_not_found=True))
-        return sorted(entry.base_name for entry in entries)
+        return sorted(
+            entry.base_name for entry in system.get_file_info(pyarrow.fs.FileSelector(target))
+        )
 
     def read(self, path: str) -> bytes:
         system, target = self._open(path)
@@ -142,13 +185,15 @@ class _ArrowFiles(Files):
             stream.write(data)
 
     def rename(self, source: str, target: str) -> None:
-        if self.exists(target):
-            raise GraphLabError(f"Could not rename {source} to {target}.")
         system, origin = self._open(source)
         system.move(origin, self._open(target)[1])
 
-    def delete(self, path: str) -> None:
+    def delete(self, path: str, only_if_empty: bool = False) -> None:
         system, target = self._open(path)
-        is_directory = self._kind(path) == pyarrow.fs.FileType.Directory
-        with suppress(FileNotFoundError):
-            (system.delete_dir if is_directory else system.delete_file)(target)
+        if only_if_empty and (local := local_path(path)):
+            with suppress(OSError):
+                local.rmdir()
+        elif not (only_if_empty and self.names(path)):
+            is_directory = self._kind(path) == pyarrow.fs.FileType.Directory
+            with suppress(FileNotFoundError):
+                (system.delete_dir if is_directory else system.delete_file)(target)

@@ -7,7 +7,12 @@ from pyspark.sql import SparkSession
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def spark_settings():
+    return {}
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory, spark_settings):
     os.environ["PYSPARK_PYTHON"] = sys.executable
     base = tmp_path_factory.getbasetemp()
     settings = {
@@ -21,7 +26,9 @@ def spark(tmp_path_factory):
         # A real Hadoop file system that tasks cannot open themselves, as HDFS or S3 would be.
         "spark.hadoop.fs.viewfs.mounttable.lake.link./data": base.as_uri(),
     }
-    session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    session = (
+        SparkSession.builder.master("local[2]").config(map=settings | spark_settings).getOrCreate()
+    )
     yield session
     session.stop()
 

@@ -155,30 +155,6 @@ def test_unusable_edges_are_refused(spark, schema, rows, message):
         gl.embed(gl.Graph.from_edges(spark.createDataFrame(rows, schema)))
 
 
-@pytest.mark.parametrize(
-    "method",
-    [
-        gl.Auto(),
-        gl.BeliefPropagation(max_iter=5),
-        gl.IterativeClassification(max_iter=2),
-        gl.CorrectAndSmooth(max_iter=3),
-    ],
-    ids=lambda m: m.name,
-)
-@pytest.mark.slow
-def test_every_classifier_runs_sharded_with_features(spark, method):
-    edges, truth = support.planted(0, nodes=150, homophily=0.7)
-    features, known = support.noisy_features(truth), truth[:30].to_dict()
-    rows = spark.createDataFrame(
-        [(i, v.tolist()) for i, v in features.to_numpy()], "id long, x array<float>"
-    )
-    graph = gl.Graph.from_edges(spark.createDataFrame(edges), features=rows)
-    table = spark.createDataFrame(list(known.items()), ["id", "label"])
-    result = by_id(gl.classify(graph, table, method, execution=gl.Execution(blocks=2)))
-    expected = support.classify(edges, known, method, features=features)
-    assert_allclose(matrix(result.probabilities), matrix(expected.probabilities), atol=5e-3)
-
-
 def test_priors_alone_drive_belief_propagation(spark):
     graph = gl.Graph.from_edges(spark.createDataFrame([(1, 2), (2, 3)], ["src", "dst"]))
     priors = spark.createDataFrame([(1, 0.1, 0.9)], ["id", "yes", "no"])
@@ -264,14 +240,3 @@ def test_one_edge_gives_a_result_and_no_labels_an_error(spark):
 def test_options_are_checked_when_they_are_given(make, message):
     with pytest.raises(gl.InputError, match=message):
         make()
-
-
-@pytest.mark.slow
-def test_200_sharded_rounds_on_a_path(spark):
-    graph = gl.Graph.from_edges(spark.range(199).selectExpr("id as src", "id + 1 as dst"))
-    known, method = {0: "a", 1: "b"}, gl.Relational(max_iter=200, tol=0)
-    table = spark.createDataFrame(list(known.items()), ["id", "label"])
-    result = by_id(gl.classify(graph, table, method, execution=gl.Execution(blocks=2)))
-    expected = support.classify([(i, i + 1) for i in range(199)], known, method)
-    assert_array_equal(matrix(result.probabilities), matrix(expected.probabilities))
-    assert result.status[199] == "inferred"

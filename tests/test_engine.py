@@ -9,12 +9,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from graphlab_spark.engine import Footprint, MemoryEngine, Size, wire
+from graphlab_spark.engine.checkpoints import Checkpoints
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.plan import make_plan
-from graphlab_spark.engine.sharded import ShardedEngine, _partition_keys
+from graphlab_spark.engine.sharded import EXCHANGES_PER_JOB, ShardedEngine, _partition_keys
 from graphlab_spark.engine.stages import Node, plan_stages
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import GraphLabError, InputError
+from graphlab_spark.files import open_path
 
 
 def gossip(engine, rounds):
@@ -89,3 +91,29 @@ def test_the_plan_follows_size_and_memory():
     assert large.task_bytes <= 4 * gib
     with pytest.raises(InputError, match=r"1,000,000,000 nodes.*Raise --memory, or raise"):
         make_plan(Size(10**9, 4 * 10**10), rows, 2, 4 * gib)
+
+
+def test_saved_state_is_used_again_only_under_the_same_key(spark, tmp_path):
+    def attempt(key, rounds):
+        engine = ShardedEngine(Workspace(spark, None), 2)
+        engine.checkpoints = Checkpoints(*open_path(spark, str(tmp_path)), key)
+        state = engine.numbers()
+        for _ in range(rounds):
+            state = engine.map(np.add, engine.share(state), len(key))
+            total = engine.total(state)
+        return total, engine.checkpoints.skipped
+
+    assert attempt("a", 2) == (10, 0)
+    assert attempt("a", 3) == (22, 2)
+    assert attempt("other", 2) == (34, 0)
+    assert [path.name for path in tmp_path.iterdir()] == ["other"]
+
+
+def test_200_sharded_rounds_keep_the_plan_and_the_work_directory_small(spark, tmp_path):
+    engine = ShardedEngine(Workspace(spark, str(tmp_path)), 2)
+    state = engine.numbers()
+    for _ in range(200):
+        state = engine.map(lambda total: total // 2 + 1, engine.share(state))
+        assert state.inner.level <= EXCHANGES_PER_JOB
+    assert engine.collect(state) == [200, 200]
+    assert len(list(tmp_path.glob("*/*"))) == 1

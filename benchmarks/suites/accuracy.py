@@ -63,12 +63,16 @@ def scikit_network(name: str, train: pd.Series, test: pd.Series) -> float:
     return score(pd.DataFrame({"label": np.where(found < 0, np.nan, found)}), train, test)
 
 
-def features_alone(name: str, train: pd.Series, test: pd.Series) -> float:
+def feature_matrix(name: str) -> csr_matrix:
     rows = table(name, "features").set_index("id").sort_index()
     indptr = np.append(0, np.cumsum(rows["indices"].map(len)))
-    x = csr_matrix((np.concatenate(rows["values"]), np.concatenate(rows["indices"]), indptr))
-    model = LogisticRegression(C=10, max_iter=500).fit(normalize(x)[train.index], train)
-    return 100 * model.score(normalize(x)[test.index], test)
+    return csr_matrix((np.concatenate(rows["values"]), np.concatenate(rows["indices"]), indptr))
+
+
+def features_alone(name: str, train: pd.Series, test: pd.Series) -> float:
+    x = normalize(feature_matrix(name))
+    model = LogisticRegression(C=10, max_iter=500).fit(x[train.index], train)
+    return 100 * model.score(x[test.index], test)
 
 
 def nine() -> None:

@@ -10,7 +10,6 @@ from support import block_graph, embed
 import graphlab_spark as gl
 from benchmarks.harness import CORES, row, table, timed
 from benchmarks.scoring import as_arrays, top_k_f1
-from graphlab_spark.embedding import skipgram
 from graphlab_spark.engine.kernels import use_threads
 from graphlab_spark.walks.corpus import WalkCorpus
 from graphlab_spark.walks.steps import roads_of
@@ -22,7 +21,8 @@ def compare(name: str, walks: int) -> None:
     corpus = WalkCorpus(roads_of(csr, np.empty(0)), method.bias(False), method)
     embed([(0, 1)], method)  # Loads the kernels.
     with use_threads(CORES):
-        (ours, _), our_time = timed(skipgram.train, corpus, method, 128, 0, lambda *_: None)
+        vectors, our_time = timed(method.vectors, graph)
+    (ours,) = vectors.inner
     with tempfile.NamedTemporaryFile("w") as file:
         for part in corpus.parts():
             for walk in np.split(part.tokens, part.offsets[1:-1]):
@@ -47,7 +47,7 @@ def sparse() -> None:
 
 
 def large() -> None:
-    """40 walks of 40 on BlogCatalog, and 5 on 100k; our time includes making the walks"""
+    """40 walks of 40 on BlogCatalog, and 5 on 100k; ours includes walks and spectral start"""
     compare("blogcatalog", 40)
     compare("100k", 5)
 

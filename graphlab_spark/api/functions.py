@@ -1,21 +1,27 @@
-"""classify, embed and the rest, as users call them."""
+"""classify, rank, embed and walk, as users call them.
+
+Each takes `out`, `out_format`, `overwrite` and `report` to publish its result, and all but `walk`
+take the options of `Gates`.
+"""
 
 from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame
 
 from graphlab_spark.api import jobs
+from graphlab_spark.api.gates import Gates
+from graphlab_spark.api.previous import Previous
 from graphlab_spark.api.results import as_frame
 from graphlab_spark.classification import CLASSIFIERS
 from graphlab_spark.classification.job import Labelling
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.embedding import EMBEDDERS, DeepWalk
-from graphlab_spark.embedding.job import Embedder
+from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine.plan import Execution
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.graph import Graph
-from graphlab_spark.graph.running import Delivery
+from graphlab_spark.graph.job import Delivery
 from graphlab_spark.options import split_options
 from graphlab_spark.walks.job import Walks
 
@@ -23,7 +29,7 @@ M = TypeVar("M")
 
 
 def classify(
-    graph: Graph,
+    graph: Any,
     known: Any,
     method: Classifier | None = None,
     *,
@@ -33,47 +39,51 @@ def classify(
 ) -> DataFrame:
     """Label every node from the `known` ones, a table of `id` and `label`.
 
-    `options`: multi_label, positive, class_prior; out and overwrite to publish the result.
+    `options`: multi_label, positive, class_prior, previous.
     """
-    labelling, delivery = split_options(options, Labelling, Delivery)
-    job = jobs.classify_job(
-        graph, known, priors, _method(method, Classifier, CLASSIFIERS), labelling
+    labelling, previous, gates, delivery = split_options(
+        options, Labelling, Previous, Gates, Delivery
     )
+    graph, method = Graph.of(graph), chosen(method, Classifier, CLASSIFIERS)
+    job = jobs.classify_job(graph, known, priors, method, labelling, previous, gates)
     return as_frame(graph.run(job, execution, delivery))
 
 
 def rank(
-    graph: Graph, seeds: Any, *, execution: Execution | None = None, **options: Any
+    graph: Any, seeds: Any, *, execution: Execution | None = None, **options: Any
 ) -> DataFrame:
     """Rank the other nodes by closeness to `seeds`, a table of ids that are examples of one class.
 
-    `options`: top, type, alpha, degree_correction, max_iter, tol; out and overwrite.
+    `options`: top, type, alpha, degree_correction, max_iter, tol.
     """
-    method, delivery = split_options(options, PageRank, Delivery)
-    return as_frame(graph.run(jobs.rank_job(graph, seeds, method), execution, delivery))
+    method, gates, delivery = split_options(options, PageRank, Gates, Delivery)
+    graph = Graph.of(graph)
+    return as_frame(graph.run(jobs.rank_job(graph, seeds, method, gates), execution, delivery))
 
 
 def embed(
-    graph: Graph,
+    graph: Any,
     method: Embedder | None = None,
     *,
     execution: Execution | None = None,
     **options: Any,
 ) -> DataFrame:
-    """Give every node a vector. `options`: out and overwrite to publish the result."""
-    (delivery,) = split_options(options, Delivery)
+    """Give every node a vector. `options`: previous, freeze."""
+    previous, gates, delivery = split_options(options, jobs.Refreshing, Gates, Delivery)
+    graph = Graph.of(graph)
     method = DeepWalk() if method is None and "corpus" in graph.feeds else method
-    job = jobs.embed_job(graph, _method(method, Embedder, EMBEDDERS))
+    job = jobs.embed_job(graph, chosen(method, Embedder, EMBEDDERS), previous, gates)
     return as_frame(graph.run(job, execution, delivery))
 
 
-def walk(graph: Graph, *, execution: Execution | None = None, **options: Any) -> DataFrame:
-    """Random walks in the graph's own ids. `options`: walks, length, p, q, seed; out, overwrite."""
+def walk(graph: Any, *, execution: Execution | None = None, **options: Any) -> DataFrame:
+    """Random walks in the graph's own ids. `options`: walks, length, p, q, seed."""
     method, delivery = split_options(options, Walks, Delivery)
+    graph = Graph.of(graph)
     return as_frame(graph.run(jobs.walk_job(graph, method), execution, delivery))
 
 
-def _method(given: Any, kind: type[M], choices: list[type[M]]) -> M:
+def chosen(given: Any, kind: type[M], choices: list[type[M]]) -> M:
     if given is None:
         return choices[0]()
     if not isinstance(given, kind):

@@ -1,5 +1,6 @@
 """The names that `import graphlab_spark as gl` gives."""
 
+from graphlab_spark.api.evaluating import Evaluation, evaluate
 from graphlab_spark.api.export import export, to_keyed_vectors
 from graphlab_spark.api.functions import classify, embed, rank, walk
 from graphlab_spark.api.results import facts, release
@@ -11,9 +12,10 @@ from graphlab_spark.classification import (
     LabelSpreading,
     Relational,
 )
+from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.embedding import AANE, TADW, DeepWalk, Node2Vec, Spectral
 from graphlab_spark.engine.plan import Execution
-from graphlab_spark.errors import GraphLabError, InputError
+from graphlab_spark.errors import GateError, GraphLabError, InputError
 from graphlab_spark.graph.graph import Graph
 from graphlab_spark.io.source import Source
 
@@ -24,18 +26,22 @@ __all__ = [
     "BeliefPropagation",
     "CorrectAndSmooth",
     "DeepWalk",
+    "Evaluation",
     "Execution",
+    "GateError",
     "Graph",
     "GraphLabError",
     "InputError",
     "IterativeClassification",
     "LabelSpreading",
     "Node2Vec",
+    "PageRank",
     "Relational",
     "Source",
     "Spectral",
     "classify",
     "embed",
+    "evaluate",
     "export",
     "facts",
     "rank",

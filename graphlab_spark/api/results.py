@@ -7,7 +7,9 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.running import Finished
+from graphlab_spark.graph.job import Finished
+from graphlab_spark.io.manifests import Manifest
+from graphlab_spark.io.reading import is_frame
 
 # A frame derived from a result reads the same files, so those stay until `release`.
 _kept: list[Finished] = []
@@ -15,11 +17,15 @@ _runs: "weakref.WeakKeyDictionary[DataFrame, Finished]" = weakref.WeakKeyDiction
 
 
 def as_frame(finished: Finished) -> DataFrame:
-    frame = finished.workspace.spark.read.schema(finished.schemas[""]).parquet(finished.path)
+    frame = finished.destination.rows()
     _runs[frame] = finished
-    if finished.folder:
+    if finished.destination.kept:
         _kept.append(finished)
     return frame
+
+
+def manifest_of(frame: Any) -> Manifest | None:
+    return _runs[frame].manifest if is_frame(frame) and frame in _runs else None
 
 
 def facts(result: DataFrame) -> dict[str, Any]:
@@ -32,11 +38,11 @@ def release(result: DataFrame | None = None) -> None:
     for finished in [_run_of(result)] if result is not None else list(_kept):
         if finished in _kept:
             _kept.remove(finished)
-            finished.folder = None
+            finished.destination.kept = None
             finished.workspace.sweep()
 
 
 def _run_of(result: DataFrame) -> Finished:
-    if not isinstance(result, DataFrame) or result not in _runs:
+    if manifest_of(result) is None:
         raise InputError("Pass the DataFrame just as classify, rank, embed or walk returned it.")
     return _runs[result]

@@ -43,6 +43,7 @@ class Auto(Classifier):
 
     name = "auto"
     takes_multi_label = True
+    measures_itself = True
 
     max_hops: int = option(200, "How far a label may travel.", at_least=3)
 
@@ -86,7 +87,9 @@ class Auto(Classifier):
         )
         if probabilities is not None and (scored := fair & reached).any():
             truth = sample.targets[scored], sample.weights[scored], np.expm1(own_degrees[scored, 0])
-            engine.journal.record(held_out=held_out_quality(probabilities[reached[fair]], *truth))
+            engine.journal.record(
+                held_out=held_out_quality(probabilities[reached[fair]], *truth, problem)
+            )
         return engine.map(
             only_reached, engine.map(model.predict, degrees, *signals.values()), nearest
         )

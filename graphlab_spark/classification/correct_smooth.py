@@ -1,6 +1,6 @@
 """Correct and Smooth (Huang et al., 2021)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -50,7 +50,7 @@ class CorrectAndSmooth(Classifier):
         scores = engine.map(_corrected, scores, errors, mean_error, problem.known)
         scores, second = self._spread(problem, scores, self.smooth_alpha)
         slower = second if first.converged else first
-        report(engine, Convergence(first.rounds + second.rounds, slower.converged, slower.change))
+        report(engine, replace(slower, rounds=first.rounds + second.rounds))
         nearest = nearest_seeds(graph.links, sources, graph.positions(), second.rounds)
         return engine.map(only_reached, engine.map(_as_probabilities, scores), nearest)
 

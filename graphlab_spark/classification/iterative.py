@@ -56,6 +56,8 @@ class IterativeClassification(Classifier):
         sample = feature_sample(problem, features, self.seed)
         own_rows, own = (sample.rows(features.rows), features.rows) if features else (None, None)
         present, mean_degree = features and features.present, graph.arc_count / graph.node_count
+        # Without features, the commonest class would soon hold every vote.
+        lift = (problem.prior ** (0 if features else -1)).astype(np.float32)
 
         def advance(state: tuple[Any, Any]) -> tuple[Any, Any]:
             summaries = (
@@ -67,7 +69,7 @@ class IterativeClassification(Classifier):
             x, targets, weights = rows if features else _with_hunch(*rows)
             model = training.fit(x, targets, weights, estimator, self.seed)
             scores = engine.map(_relabel, model, own, present, z)
-            return engine.map(_update, state[0], scores, problem.known), scores
+            return engine.map(_update, state[0], scores, problem.known, lift), scores
 
         scores: Any
         (_, scores), outcome = iterate(
@@ -78,6 +80,7 @@ class IterativeClassification(Classifier):
                     None,
                     base_scores(problem, features, self.seed, estimator),
                     problem.known,
+                    lift,
                 ),
                 None,
             ),
@@ -132,12 +135,12 @@ def _relabel(model: training.Fitted, own: Tall | None, present: Array | None, z:
     return scores
 
 
-def _update(before: Array | None, scores: Array | None, known: Known) -> Array:
+def _update(before: Array | None, scores: Array | None, known: Known, lift: Array) -> Array:
     """Each node's label as a vote, which a doubtful node splits; zeros if it has none yet.
 
     Whole votes, or votes not averaged with the last round's, would flip for ever.
     """
-    votes = np.zeros_like(known.dense()) if scores is None else np.nan_to_num(scores) ** 2
+    votes = np.zeros_like(known.dense()) if scores is None else (np.nan_to_num(scores) * lift) ** 2
     votes = scale_rows(votes, power(votes.sum(axis=1), -1))
     if before is not None:
         votes = np.where(before.any(axis=1, keepdims=True), (before + votes) / 2, votes)

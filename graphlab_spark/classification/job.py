@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from graphlab_spark.classification.checks import compare_with_previous, measure_held_out
 from graphlab_spark.classification.classes import class_number
 from graphlab_spark.classification.priors import class_shares, node_scores, shift_prior
-from graphlab_spark.classification.problem import Classifier, Known, pose, pose_without_labels
+from graphlab_spark.classification.problem import (
+    Classifier,
+    Known,
+    Problem,
+    pose,
+    pose_without_labels,
+)
 from graphlab_spark.engine import Array, LazyPieces, Output, in_pieces, lists
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.arrays import starts
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.sketches import MOST_CLASSES, sketch_labels
 from graphlab_spark.options import Options, option
 
 STATUSES = ["given", "inferred", "unreached"]
@@ -45,52 +53,95 @@ def classify(
     graph: BlockGraph,
     labels: Chunks | None = None,
     priors: Chunks | None = None,
+    previous: Chunks | None = None,
     prior_classes: list[Any] | None = None,
+    measure: bool = False,
 ) -> Output:
-    engine, declared = graph.engine, method.declared_classes()
-    if priors:
-        declared = prior_classes or declared or max(priors.width, 2)
-    with engine.journal.stage("labels"):
-        problem = (
-            pose(graph, labels, labelling.multi_label, declared)
-            if labels
-            else pose_without_labels(graph, declared or 2)
-        )
-        wanted = labelling.positive
-        positive = None if wanted is None else class_number(wanted, problem.classes)
+    engine, journal = graph.engine, graph.engine.journal
+    with journal.stage("labels"):
+        problem = _problem(method, labelling, graph, labels, priors, prior_classes)
         shares = (
             class_shares(labelling.class_prior, problem) if labelling.class_prior else problem.prior
         )
-        if priors:
-            problem = replace(problem, scores=node_scores(problem, priors, prior_classes, positive))
-    with engine.journal.stage(method.name):
-        probabilities = method.predict(problem)
+    if measure and not method.measures_itself:
+        with journal.stage("held-out run"):
+            measure_held_out(method, problem)
+    with journal.stage(method.name):
+        scores = method.predict(problem)
         if labelling.class_prior:
-            probabilities = engine.map(shift_prior, probabilities, shares / problem.prior)
-        statuses = engine.map(_statuses, probabilities, problem.known)
+            scores = engine.map(shift_prior, scores, shares / problem.prior)
+        scores, statuses = engine.split(engine.map(_finish, scores, problem.known, shares), 2)
         counts = engine.total(engine.map(np.bincount, statuses, None, len(STATUSES)))
-    engine.journal.record(
+    journal.record(
         classes=problem.classes,
         labels_per_class=problem.counts.tolist(),
         status=dict(zip(STATUSES, counts.tolist(), strict=True)),
     )
+    with journal.stage("summaries"):
+        sketch_labels(
+            graph,
+            scores,
+            statuses,
+            np.sort(np.argsort(-problem.counts, kind="stable")[:MOST_CLASSES]),
+        )
+        if previous:
+            compare_with_previous(
+                problem, previous, engine.map(_chosen, scores, statuses, problem.multi_label)
+            )
     classes = pa.array(problem.classes, labels.schema.field("label").type if labels else None)
-    layout = _Layout(graph.scheme, classes, shares, problem.multi_label, positive)
-    rows = engine.map(layout.pieces, graph.keys, probabilities, statuses, problem.known)
-    return Output(layout.schema, rows)
+    layout = _Layout(graph.scheme, classes, problem.multi_label, problem.positive)
+    return Output(layout.schema, engine.map(layout.pieces, graph.keys, scores, statuses))
 
 
-def _statuses(probabilities: Array, known: Known) -> Array:
+def _problem(
+    method: Classifier,
+    labelling: Labelling,
+    graph: BlockGraph,
+    labels: Chunks | None,
+    priors: Chunks | None,
+    prior_classes: list[Any] | None,
+) -> Problem:
+    declared = method.declared_classes()
+    if priors:
+        declared = prior_classes or declared or max(priors.width, 2)
+    problem = (
+        pose(graph, labels, labelling.multi_label, declared)
+        if labels
+        else pose_without_labels(graph, declared or 2)
+    )
+    if labelling.positive is not None:
+        problem = replace(problem, positive=class_number(labelling.positive, problem.classes))
+    return (
+        replace(problem, scores=node_scores(problem, priors, prior_classes)) if priors else problem
+    )
+
+
+def _finish(probabilities: Array, known: Known, prior: Array) -> tuple[Array, Array]:
+    """The probabilities as they are published, and each node's place in STATUSES."""
     statuses = 1 + np.isnan(probabilities[:, 0]).astype(np.int8)
     statuses[known.rows] = 0
-    return statuses
+    scores = np.minimum(probabilities, 1, dtype=np.float32)
+    scores[statuses == 2], scores[known.rows] = prior, known.targets
+    return scores, statuses
+
+
+def _best(scores: Array) -> Array:
+    """A tie, to rounding, goes to the first class."""
+    return (scores >= scores.max(axis=1, keepdims=True) * np.float32(1 - 1e-6)).argmax(axis=1)
+
+
+def _chosen(scores: Array, statuses: Array, multi_label: bool) -> Array:
+    """A node's best class, and with several labels all that are at least as likely as not."""
+    chosen = (scores >= 0.5) & multi_label
+    chosen[np.arange(len(scores)), _best(scores)] = True
+    chosen[statuses == 2] = False
+    return chosen
 
 
 @dataclass(frozen=True)
 class _Layout:
     scheme: IdScheme
     classes: pa.Array
-    prior: Array
     multi_label: bool
     positive: int | None
 
@@ -108,26 +159,21 @@ class _Layout:
             ]
         )
 
-    def pieces(self, keys: pa.Array, scores: Array, statuses: Array, known: Known) -> LazyPieces:
-        scores = np.minimum(scores, 1, dtype=np.float32)
-        scores[statuses == 2], scores[known.rows] = self.prior, known.targets
+    def pieces(self, keys: pa.Array, scores: Array, statuses: Array) -> LazyPieces:
         spans = in_pieces(len(keys), 4 * len(self.classes) + 32)
         return LazyPieces(self._piece, (keys, scores, statuses), spans)
 
     def _piece(self, keys: pa.Array, scores: Array, statuses: Array, span: slice) -> pa.Table:
-        scores, unreached = scores[span], statuses[span] == 2
-        # A tie, to rounding, goes to the first class.
-        best = (scores >= scores.max(axis=1, keepdims=True) * np.float32(1 - 1e-6)).argmax(axis=1)
+        scores, statuses = scores[span], statuses[span]
+        best, unreached = _best(scores), statuses == 2
         if self.multi_label:
-            chosen = scores >= 0.5
-            chosen[np.arange(len(best)), best] = True
-            chosen[unreached] = False
+            chosen = _chosen(scores, statuses, True)
             offsets, names = starts(chosen.sum(axis=1)), self.classes.take(chosen.nonzero()[1])
             labels = pa.ListArray.from_arrays(offsets, names, mask=pa.array(unreached))
         else:
             labels = self.classes.take(pa.array(best, mask=unreached))
         confidence = pa.array(scores[np.arange(len(best)), best], mask=unreached)
-        columns = [labels, confidence, lists(scores), pa.array(STATUSES).take(statuses[span])]
+        columns = [labels, confidence, lists(scores), pa.array(STATUSES).take(statuses)]
         if self.positive is not None:
             columns.append(pa.array(scores[:, self.positive], mask=unreached))
         return pa.table([*self.scheme.columns(keys[span]), *columns], schema=self.schema)

@@ -15,15 +15,13 @@ from graphlab_spark.graph.blocks import Chunks
 from graphlab_spark.linalg.features import dense_rows, one_row_each
 
 
-def node_scores(
-    problem: Problem, priors: Chunks, names: list[Any] | None, positive: int | None
-) -> Blocks[Array]:
+def node_scores(problem: Problem, priors: Chunks, names: list[Any] | None) -> Blocks[Array]:
     """Rows that sum to 1, or NaN. `names` are the classes of the values, if the table tells."""
     graph, classes = problem.graph, problem.classes
     table = one_row_each(graph, graph.match(priors, "priors"), "priors")
     is_score = priors.width == 1 and len(classes) == 2
     if is_score:
-        places = [1 if positive is None else positive]
+        places = [1 if problem.positive is None else problem.positive]
     elif priors.width == len(classes):
         places = [class_number(name, classes) for name in names or classes]
     else:

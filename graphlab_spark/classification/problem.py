@@ -44,6 +44,16 @@ class Problem:
     labelled: int
     multi_label: bool = False
     scores: Blocks[Array] | None = None  # the user's own, from --priors; NaN where a node has none
+    positive: int | None = None  # the class that the user cares about
+
+    @property
+    def focus(self) -> int | None:
+        """The class to rank by: the positive one, or the rarer of two."""
+        return (
+            int(self.counts.argmin())
+            if self.positive is None and len(self.classes) == 2
+            else self.positive
+        )
 
     @property
     def prior(self) -> Array:
@@ -56,6 +66,7 @@ class Problem:
 class Classifier(Method):
     takes_multi_label: ClassVar[bool] = False
     takes_priors: ClassVar[bool] = False
+    measures_itself: ClassVar[bool] = False
 
     def require_inputs(self, has_labels: bool, has_priors: bool, multi_label: bool) -> None:
         if multi_label and not self.takes_multi_label:

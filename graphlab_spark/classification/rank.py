@@ -27,7 +27,7 @@ _SAMPLES = 32  # from each block, to cut the scores into ranges
 class PageRank(Method):
     """How often a walk that keeps restarting at the seeds visits a node, for its degree."""
 
-    name = "pagerank"
+    name = "rank"
 
     top: int | None = option(None, "Keep only this many of the best nodes.", at_least=1)
     type: str | None = option(None, "Rank only the nodes of this type.")
@@ -72,6 +72,9 @@ def rank(method: PageRank, graph: BlockGraph, seeds: Chunks) -> Output:
         found = engine.map(_reached, graph.keys, graph.positions(), scores, nearest, method.type)
         rows, wanted, of_type = engine.split(found, 3)
         rows = engine.map(_with_seeds, rows, wanted, graph.keys_at(wanted), method.top)
+        unreached = int(
+            engine.total(engine.map(np.count_nonzero, engine.map(np.equal, nearest, UNREACHED)))
+        )
         del found, scores, nearest, wanted
         samples = np.sort(np.concatenate(engine.collect(engine.map(_sample, rows))))
         if method.type and not engine.total(of_type):
@@ -83,7 +86,14 @@ def rank(method: PageRank, graph: BlockGraph, seeds: Chunks) -> Output:
         )
         rows = engine.map(_sorted, engine.exchange(_by_range, rows, cuts))
         firsts = starts(engine.collect(engine.map(len, rows)))
-    engine.journal.record(status={"ranked": int(min(firsts[-1], method.top or firsts[-1]))})
+    ranked = int(min(firsts[-1], method.top or firsts[-1]))
+    engine.journal.record(
+        status={
+            "ranked": ranked,
+            "not ranked": graph.node_count - ranked - unreached,
+            "unreached": unreached,
+        }
+    )
     return Output(
         _schema(scheme), engine.map(_pieces, scheme, rows, firsts, engine.numbers(), method.top)
     )

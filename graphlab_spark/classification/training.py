@@ -25,6 +25,7 @@ class Sample:
     weights: Array  # how many labelled nodes each one stands for, scaled to a mean of 1
     lots: Array  # what `draw_lots` gave each
     positions: Array
+    scale: float  # turns the weights back into numbers of nodes
 
     @property
     def labels(self) -> Array:
@@ -53,8 +54,11 @@ def sample(problem: Problem, seed: int, most: int, lots_below: float = 1.0) -> S
     known, facts = engine.split(
         engine.map(_choose, problem.known, problem.graph.positions(), *lots, chances, lots_below), 2
     )
-    targets, weights, *more = map(np.concatenate, zip(*engine.collect(facts), strict=True))
-    return Sample(engine, known, targets, weights * len(weights) / max(weights.sum(), 1), *more)
+    targets, weights, drawn, positions = map(
+        np.concatenate, zip(*engine.collect(facts), strict=True)
+    )
+    scale = float(weights.mean()) if len(weights) else 1.0
+    return Sample(engine, known, targets, weights / scale, drawn, positions, scale)
 
 
 def rows_that_fit(engine: Engine, row_bytes: float) -> int:

@@ -2,24 +2,32 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from cyclopts import App, CycloptsError
 from rich.console import Console
 
-from graphlab_spark.cli import console, spark
-from graphlab_spark.cli.flags import as_command, group_flags, step_flags
+from graphlab_spark.api.export import ExportFormat, export
+from graphlab_spark.cli import console, pipeline, spark
+from graphlab_spark.cli.flags import argument, as_command, group_flags, step_flags
 from graphlab_spark.cli.inputs import Values
+from graphlab_spark.cli.planning import PLAN, explain
 from graphlab_spark.cli.spark import Connection
 from graphlab_spark.cli.steps import STEPS, Step
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.errors import GraphLabError, InputError
+from graphlab_spark.io.reading import read
+from graphlab_spark.io.source import Source
+from graphlab_spark.options import Options, option
 
 _HELP = """Label the nodes of a big graph, or turn them into vectors, on Spark.
 
-Start with `graphlab-spark demo`. Exit status: 0 done, 1 failed, 2 bad input or usage.
+Start with `graphlab-spark demo`. Exit status: 0 done, 1 failed, 2 bad input or usage,
+3 a quality gate refused to publish.
 """
 
 
@@ -41,6 +49,26 @@ def run(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+@dataclass(frozen=True, kw_only=True)
+class Exporting(Options):
+    """What to export."""
+
+    vectors: str | None = option(None, "The output of embed.")
+    out: str | None = option(None, "A file on this machine.")
+    format: ExportFormat = option("word2vec", "Only gensim's own format holds ids with spaces.")
+    where: str | None = option(None, "Keep only the rows that pass this Spark SQL condition.")
+    overwrite: bool = option(False, "Replace the file.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variables(Options):
+    """The pipeline."""
+
+    set: list[Any] | None = option(
+        None, "NAME=VALUE, for ${NAME} in the file. Repeat the flag for several."
+    )
+
+
 def _app() -> App:
     app = App(
         "graphlab-spark",
@@ -48,29 +76,73 @@ def _app() -> App:
         help_format="plaintext",
         version=partial(version, "graphlab-spark"),
     )
-    connection = group_flags(Connection)
+
+    def add(
+        name: str, action: Callable[[Values, Connection], None], help: str, flags: list[Any]
+    ) -> None:
+        def act(values: Values) -> None:
+            connection = Connection.pick(values)
+            with console.showing_progress():
+                action(
+                    {k: v for k, v in values.items() if k not in connection.settings()}, connection
+                )
+
+        app.command(as_command(act, help, flags + group_flags(Connection)), name=name)
+
     for step in STEPS:
-        flags = step_flags(step) + group_flags(Connection)
-        app.command(as_command(partial(_run_step, step), step.help, flags), name=step.name)
-    demo_help = (
-        "Classify and embed a generated graph, and say how well it went.\n\ngraphlab-spark demo"
+        add(step.name, partial(_run_step, step), step.help, step_flags(step))
+    add("plan", _run_plan, PLAN.help, step_flags(PLAN))
+    add(
+        "run",
+        _run_pipeline,
+        _run_pipeline.__doc__ or "",
+        [argument("file", "A TOML file."), *group_flags(Variables)],
     )
-    app.command(as_command(_run_demo, demo_help, connection), name="demo")
+    add("export", _run_export, _run_export.__doc__ or "", group_flags(Exporting))
+    add("demo", _run_demo, _run_demo.__doc__ or "", [])
     return app
 
 
-def _run_step(step: Step, values: Values) -> None:
-    connection = Connection.pick(values)
-    values = {name: value for name, value in values.items() if name not in connection.settings()}
+def _run_step(step: Step, values: Values, connection: Connection) -> None:
     step.check(values)
-    with console.showing_progress():
-        spark.start(connection)
-        finished = step.run(values)
-    console.summarise(finished.manifest, values["out"])
+    spark.start(connection)
+    console.summarise(step.run(values), values["out"])
 
 
-def _run_demo(values: Values) -> None:
+def _run_plan(values: Values, connection: Connection) -> None:
+    console.tell(explain(values, connection))
+
+
+def _run_pipeline(values: Values, connection: Connection) -> None:
+    """Build a graph once and run several steps on it, as a TOML file says.
+
+    graphlab-spark run conf/nightly.toml --set date=2027-01-02
+    """
+    steps = pipeline.load(values["file"], values.get("set", []))
+    steps.run(spark.start(connection), console.summarise)
+
+
+def _run_export(values: Values, connection: Connection) -> None:
+    """Write vectors as a file for gensim or other word2vec readers.
+
+    graphlab-spark export --vectors vectors --out vectors.txt
+    """
+    given = Exporting.pick(values)
+    if not (given.vectors and given.out):
+        raise InputError("export needs --vectors and --out.")
+    vectors = read(spark.start(connection), Source(given.vectors, where=given.where), "vectors").raw
+    console.tell(
+        f"Wrote {export(vectors, given.out, given.format, given.overwrite):,} vectors to "
+        f"{given.out}"
+    )
+
+
+def _run_demo(values: Values, connection: Connection) -> None:
+    """Classify and embed a generated graph, and say how well it went.
+
+    graphlab-spark demo
+    """
     from graphlab_spark.cli import demo
 
-    with console.showing_progress():
-        demo.run(spark.start(Connection.pick(values)))
+    spark.start(connection)
+    console.tell(demo.run())

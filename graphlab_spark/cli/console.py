@@ -1,14 +1,17 @@
 """What a person or a scheduler's log sees: progress on standard error, a summary on output."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from graphlab_spark.errors import without_credentials
+from graphlab_spark.graph.job import Finished
+from graphlab_spark.report.tables import as_text, score_table
+from graphlab_spark.report.verdict import drift_sentence
 
 
 class _Handler(logging.Handler):
@@ -44,7 +47,11 @@ def showing_progress() -> Iterator[None]:
     console, log = Console(stderr=True), logging.getLogger("graphlab_spark")
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not console.is_terminal,
     ) as bar:
         handler, level = _Handler(bar), log.level
         log.addHandler(handler)
@@ -56,7 +63,15 @@ def showing_progress() -> Iterator[None]:
             log.setLevel(level)
 
 
-def summarise(manifest: dict[str, Any], out: str) -> None:
+def tell(text: str) -> None:
+    say(Console(), text)
+
+
+def summarise(finished: Finished, out: str) -> None:
+    if finished.was_current:
+        tell(f"{out} is up to date")
+        return
+    manifest = finished.manifest
     graph = manifest["graph"]
     size = f"{graph['tokens']:,} steps" if "tokens" in graph else f"{graph['edges']:,} edges"
     lines = [f"Graph: {graph['nodes']:,} nodes, {size}"]
@@ -79,5 +94,9 @@ def summarise(manifest: dict[str, Any], out: str) -> None:
         lines.append(f"Objective by round: {', '.join(f'{value:.5g}' for value in objectives)}")
     if statuses := manifest.get("status"):
         lines.append("Nodes: " + ", ".join(f"{n:,} {name}" for name, n in statuses.items() if n))
+    if previous := manifest.get("previous"):
+        lines.append(drift_sentence(previous))
+    if "scores" in manifest:
+        lines.append(as_text(score_table(manifest)))
     lines.append(f"Wrote {out} in {manifest['seconds']['total']:.1f} s")
-    say(Console(), "\n".join(lines))
+    tell("\n".join(lines))

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import SparkSession
 from sklearn.neighbors import KNeighborsClassifier
 
 from graphlab_spark.api.public import Graph, classify, embed, facts
 from graphlab_spark.cli.planted import write_planted
+from graphlab_spark.io.manifests import REPORT
 
 _NODES, _EDGES, _CLASSES = 20_000, 200_000, 5
 
 
-def run(spark: SparkSession) -> None:
+def run() -> str:
     home = Path(tempfile.mkdtemp(prefix="graphlab-demo-"))
     write_planted(home, _NODES, _EDGES, _CLASSES)
     truth = pd.read_parquet(home / "truth.parquet").set_index("id").label
@@ -34,11 +34,13 @@ def run(spark: SparkSession) -> None:
             "nearest to known nodes of their own class",
         ),
     }
-    print(
-        f"\nA generated graph of {len(labels):,} nodes in {_CLASSES} classes, with {len(given):,} "
+    lines = [
+        f"A generated graph of {len(labels):,} nodes in {_CLASSES} classes, with {len(given):,} "
         f"of them known. Guessing would get {1 / _CLASSES:.0%} of the others."
-    )
+    ]
     for command, (run_facts, score, meaning) in scores.items():
         method, seconds = run_facts["parameters"]["method"], run_facts["seconds"]["total"]
-        print(f"  {command} ({method}, {seconds:.1f} s): {score:.1%} {meaning}")
-    print(f"The inputs and results are in {home}")
+        lines.append(f"  {command} ({method}, {seconds:.1f} s): {score:.1%} {meaning}")
+    lines.append(f"The inputs and results are in {home}")
+    lines.append(f"Open the report: {(home / 'classified' / REPORT).as_uri()}")
+    return "\n".join(lines)

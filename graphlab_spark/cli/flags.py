@@ -17,7 +17,8 @@ def as_command(
 ) -> Callable[..., None]:
     """A function for Cyclopts, that calls `action` with the flags that were given."""
 
-    def command(**values: Any) -> None:
+    def command(*arguments: Any, **values: Any) -> None:
+        values |= dict(zip((parameter.name for parameter in parameters), arguments, strict=False))
         action({name: value for name, value in values.items() if value is not None})
 
     summary, _, rest = inspect.cleandoc(help).partition("\n\n")
@@ -26,6 +27,11 @@ def as_command(
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
+
+
+def argument(name: str, help: str) -> inspect.Parameter:
+    annotation = Annotated[str, Parameter(help=help)]
+    return inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY, annotation=annotation)
 
 
 def group_flags(*groups: type[Options]) -> list[inspect.Parameter]:
@@ -41,8 +47,7 @@ def step_flags(step: Step) -> list[inspect.Parameter]:
     flags = group_flags(*step.own_groups)
     panel = Group.create_ordered("The method")
     if len(step.methods) > 1:
-        names = [method.name for method in step.methods]
-        flags.append(_flag("method", str, f"{', '.join(names)}. Default: {names[0]}.", panel))
+        flags.append(_flag("method", str, step.method_help(), panel))
     for name, owners in step.method_fields().items():
         text = help_of(owners, name_owners=len(owners) < len(step.methods))
         flags.append(_flag(name, owners[0][1].type, text, panel))
@@ -55,13 +60,13 @@ def help_of(owners: list[tuple[str, Field[Any]]], name_owners: bool = False) -> 
     """An option's help and default, which may differ from method to method."""
     by_default: dict[str, list[str]] = {}
     for method, declared in owners:
-        if declared.default is not None and declared.default is not False:
+        if declared.default is not None and not isinstance(declared.default, bool):
             by_default.setdefault(str(declared.default), []).append(method)
     text = owners[0][1].metadata["help"]
     if len(by_default) > 1:
         each = "; ".join(f"{value} for {', '.join(names)}" for value, names in by_default.items())
         return f"{text} Default: {each}."
-    text += "".join(f" Default: {'a point' if value == '.' else value}." for value in by_default)
+    text += "".join(f" Default: {value}." for value in by_default)
     return text + (f" For {', '.join(dict(owners))}." if name_owners else "")
 
 
@@ -71,7 +76,7 @@ def _flag(name: str, kind: Any, help: str | None, panel: Group) -> inspect.Param
         group=panel,
         show=help is not None,
         show_default=False,
-        negative=None if kind == bool | None else (),
+        negative=None if kind == bool | None or name == "report" else (),
     )
     kind = str if kind is Any else list[str] if kind == list[Any] | None else kind
     annotation = Annotated[kind | None, settings]

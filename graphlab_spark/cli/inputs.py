@@ -21,13 +21,13 @@ class GraphInputs(Options):
     edges: list[Any] | None = option(None, "The edge table. Repeat the flag for several.")
     nodes: str | None = option(None, "A table of more nodes, such as those without an edge.")
     features: str | None = option(None, "A table of node features.")
-    graph: str | None = option(None, "A graph saved by `build`, in place of the three above.")
+    graph: str | None = option(None, "A graph saved by `build`, in place of edges and nodes.")
 
     def check(self, values: Values) -> None:
         if not (self.edges or self.graph or "corpus" in values):
             raise InputError("Give the graph, with --edges or --graph.")
         fixed = [f.name for group in (Cleaning, EdgeColumns, Reading) for f in fields(group)]
-        clashes = [flag(name) for name in ("edges", "nodes", "features", *fixed) if name in values]
+        clashes = [flag(name) for name in ("edges", "nodes", *fixed) if name in values]
         others = [
             flag(name)
             for name in ("edges", "graph", "nodes", "features", "directed", "walks", "length")
@@ -35,6 +35,8 @@ class GraphInputs(Options):
         ]
         if "corpus" in values and others:
             raise InputError(f"--corpus has the nodes and the walks. Leave out {others[0]}.")
+        for one in self.edges or []:
+            edge_source(one)
         if self.graph and clashes:
             raise InputError(
                 f"A saved graph is used as it was built. Give {clashes[0]} to `build`."
@@ -46,6 +48,12 @@ class LabelInputs(Options):
     """What is known."""
 
     labels: str | None = option(None, "A table of `id` and `label`.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifyInputs(LabelInputs):
+    """What is known."""
+
     priors: str | None = option(
         None, "A table of your own scores for each node, for bp and correct-smooth."
     )
@@ -95,7 +103,8 @@ def open_graph(values: Values) -> Graph:
             )
         )
     if "graph" in values:
-        return Graph.load(values["graph"])
+        graph = Graph.load(values["graph"])
+        return graph.with_features(source_of("features", values)) if "features" in values else graph
     options = {
         name: value
         for group in (Cleaning, EdgeColumns, Reading)

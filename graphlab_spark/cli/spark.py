@@ -32,6 +32,7 @@ LOCAL_SETTINGS = {
     "spark.sql.classic.shuffleDependency.fileCleanup.enabled": "true",
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.execution.arrow.maxRecordsPerBatch": "4096",
+    "spark.sql.legacy.javaCharsets": "true",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
 

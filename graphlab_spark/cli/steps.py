@@ -1,15 +1,19 @@
 """The commands that run a job. Each is declared once, for flags and for pipeline files."""
 
 from collections.abc import Callable
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any
 
 from graphlab_spark.api import jobs
+from graphlab_spark.api.evaluating import default_methods, evaluate_job
+from graphlab_spark.api.gates import Gates
+from graphlab_spark.api.previous import Previous
 from graphlab_spark.classification import CLASSIFIERS
 from graphlab_spark.classification.job import Labelling
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.cli.inputs import (
+    ClassifyInputs,
     CorpusInputs,
     GraphInputs,
     LabelInputs,
@@ -22,11 +26,13 @@ from graphlab_spark.cli.inputs import (
 from graphlab_spark.embedding import EMBEDDERS
 from graphlab_spark.engine.plan import Execution
 from graphlab_spark.errors import InputError, suggestion
+from graphlab_spark.evaluation.job import Protocol
 from graphlab_spark.graph.graph import BUILD, Cleaning, Graph
+from graphlab_spark.graph.job import Delivery, Finished, Job
 from graphlab_spark.graph.method import Method
-from graphlab_spark.graph.running import Delivery, Finished, Job
 from graphlab_spark.io.source import EdgeColumns, NodeColumns, Reading
 from graphlab_spark.options import Options, flag, require_known
+from graphlab_spark.report.page import render
 from graphlab_spark.walks.job import Walks
 
 GRAPH_GROUPS = (GraphInputs, Cleaning, EdgeColumns, NodeColumns, Reading)
@@ -40,17 +46,20 @@ class Step:
     own_groups: tuple[type[Options], ...] = ()
     required: tuple[str, ...] = ("out",)
     methods: list[Any] = field(default_factory=list)  # The first is the default.
+    publishes: bool = True
 
     @property
     def groups(self) -> tuple[type[Options], ...]:
-        return (*self.own_groups, Delivery, *GRAPH_GROUPS, Execution)
+        return (*self.own_groups, *[Delivery] * self.publishes, *GRAPH_GROUPS, Execution)
 
     def method_fields(self) -> dict[str, list[tuple[str, Field[Any]]]]:
         """For each option of any method, the methods that have it."""
         found: dict[str, list[tuple[str, Field[Any]]]] = {}
+        taken = {declared.name for group in self.groups for declared in fields(group)}
         for method in self.methods:
             for declared in fields(method):
-                found.setdefault(declared.name, []).append((method.name, declared))
+                if declared.name not in taken:
+                    found.setdefault(declared.name, []).append((method.name, declared))
         return found
 
     def option_names(self) -> list[str]:
@@ -58,20 +67,32 @@ class Step:
         choice = ["method"] * (len(self.methods) > 1)
         return [*names, *choice, *self.method_fields(), *per_input_options(names)]
 
-    def method(self, values: Values) -> Method | None:
+    def graph_option_names(self) -> list[str]:
+        names = [declared.name for group in GRAPH_GROUPS for declared in fields(group)]
+        return [*names, *per_input_options(names)]
+
+    def method_help(self) -> str:
+        names = [method.name for method in self.methods]
+        return f"{', '.join(names)}. Default: {names[0]}."
+
+    def method(self, values: Values) -> Any:
         if not self.methods:
             return None
+        default = "deepwalk" if "corpus" in values else self.methods[0].name
+        return self._configured([values.get("method", default)], values)[0]
+
+    def _configured(self, names: list[Any], values: Values) -> list[Method]:
         by_name = {method.name: method for method in self.methods}
-        name = values.get("method", "deepwalk" if "corpus" in values else self.methods[0].name)
-        if name not in by_name:
-            raise InputError(f"There is no method {name!r}. {suggestion(str(name), by_name)}")
+        for name in map(str, names):
+            if name not in by_name:
+                raise InputError(f"There is no method {name!r}. {suggestion(name, by_name)}")
         for option, owners in self.method_fields().items():
-            if option in values and name not in dict(owners):
+            if option in values and not dict(owners).keys() & names:
                 raise InputError(
-                    f"The method {name} has no {flag(option)}. It is for --method "
+                    f"The method {' or '.join(names)} has no {flag(option)}. It is for --method "
                     f"{' or '.join(dict(owners))}."
                 )
-        return by_name[name].pick(values)
+        return [by_name[name].pick(values) for name in names]
 
     def check(self, values: Values) -> None:
         """Refuse all that can be refused before Spark starts."""
@@ -81,19 +102,41 @@ class Step:
         for group in self.groups:
             group.pick(values)
         GraphInputs.pick(values).check(values)
-        if (method := self.method(values)) and "edges" in values:
+        if isinstance(method := self.method(values), Method) and "edges" in values:
             method.require_suitable(values.get("directed", False), "features" in values)
-        if isinstance(method, Classifier):
+        if Gates in self.groups:
+            Gates.pick(values).require_applicable(
+                self.name, Previous.pick(values).given is not None
+            )
+        if isinstance(method, Classifier) and self.publishes:
             method.require_inputs(
                 "labels" in values,
                 "priors" in values,
                 "multi_label" in values and values["multi_label"],
             )
 
-    def run(self, values: Values, graph: Graph | None = None) -> Finished:
+    def run(
+        self, values: Values, graph: Graph | None = None, keeps_current: bool = False
+    ) -> Finished:
         graph = graph or open_graph(values)
-        job = self.job(graph, self.method(values), values)
+        job = replace(self.job(graph, self.method(values), values), keeps_current=keeps_current)
         return graph.run(job, Execution.pick(values), Delivery.pick(values))
+
+
+class Comparison(Step):
+    """A step whose --method names several. Each takes those of the options that it has."""
+
+    def method_help(self) -> str:
+        names = ", ".join(method.name for method in self.methods)
+        return f"Separated by commas: {names}. By default, a few."
+
+    def method(self, values: Values) -> Any:
+        defaults = default_methods(
+            "labels" in values, values.get("directed", False), values.get("multi_label", False)
+        )
+        names = values.get("method") or [kind.name for kind in defaults]
+        names = names.replace(" ", "").split(",") if isinstance(names, str) else names
+        return self._configured(names, values)
 
 
 STEPS = [
@@ -110,8 +153,10 @@ STEPS = [
             source_of("priors", values),
             method,
             Labelling.pick(values),
+            Previous.pick(values),
+            Gates.pick(values),
         ),
-        (LabelInputs, Labelling),
+        (ClassifyInputs, Labelling, Previous, Gates),
         ("out",),
         CLASSIFIERS,
     ),
@@ -121,8 +166,10 @@ STEPS = [
 
         graphlab-spark rank --edges edges.parquet --seeds fraud.csv --top 1000 --out suspects
         """,
-        lambda graph, method, values: jobs.rank_job(graph, source_of("seeds", values), method),
-        (SeedInputs,),
+        lambda graph, method, values: jobs.rank_job(
+            graph, source_of("seeds", values), method, Gates.pick(values)
+        ),
+        (SeedInputs, Gates),
         ("seeds", "out"),
         [PageRank],
     ),
@@ -133,8 +180,10 @@ STEPS = [
         graphlab-spark embed --edges edges.parquet --out vectors
         graphlab-spark embed --edges edges.parquet --method deepwalk --dim 64 --out vectors
         """,
-        lambda graph, method, values: jobs.embed_job(graph, method),
-        (CorpusInputs,),
+        lambda graph, method, values: jobs.embed_job(
+            graph, method, jobs.Refreshing.pick(values), Gates.pick(values)
+        ),
+        (CorpusInputs, jobs.Refreshing, Gates),
         methods=EMBEDDERS,
     ),
     Step(
@@ -146,12 +195,28 @@ STEPS = [
         lambda graph, method, values: jobs.walk_job(graph, method),
         methods=[Walks],
     ),
+    Comparison(
+        "evaluate",
+        """Compare methods on held-out labels or, with no labels, on held-out edges.
+
+        graphlab-spark evaluate --edges edges.parquet --labels labels.parquet --out scores
+        graphlab-spark evaluate --edges edges.parquet --method spectral,deepwalk --out scores
+        """,
+        lambda graph, methods, values: evaluate_job(
+            graph,
+            source_of("labels", values),
+            methods,
+            Protocol.pick({**values, "splits": source_of("splits", values)}),
+        ),
+        (LabelInputs, Protocol),
+        methods=[*CLASSIFIERS, *EMBEDDERS, PageRank],
+    ),
     Step(
         "build",
         """Clean and index a graph once, for later jobs to open with --graph.
 
         graphlab-spark build --edges edges.parquet --out saved
         """,
-        lambda graph, method, values: BUILD,
+        lambda graph, method, values: replace(BUILD, render=render),
     ),
 ]

@@ -2,7 +2,7 @@
 
 from graphlab_spark.embedding.aane import AANE
 from graphlab_spark.embedding.deepwalk import DeepWalk, Node2Vec
-from graphlab_spark.embedding.job import Embedder
+from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.embedding.spectral import Spectral
 from graphlab_spark.embedding.tadw import TADW
 

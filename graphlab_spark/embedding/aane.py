@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlab_spark.embedding.job import Embedder
+from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import (
     Array,
     Blocks,

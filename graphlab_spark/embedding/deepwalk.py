@@ -1,17 +1,20 @@
 """DeepWalk (Perozzi et al., 2014) and node2vec (Grover and Leskovec, 2016)."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from graphlab_spark.embedding import cooccurrence, rotation, skipgram, with_gensim
 from graphlab_spark.embedding.gradients import padded
-from graphlab_spark.embedding.job import Embedder
+from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.options import option
 from graphlab_spark.walks.batches import corpus_batches, walking_footprint
 from graphlab_spark.walks.walking import BiasedWalking, Walking
+
+_REFRESH_SHARE = 5  # A warm start needs one walk in so many.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,17 +42,18 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
                 fixed=100 << 20,
             )
             return words + walking_footprint(self, size, 0)
+        start = skipgram.start_footprint(size, self.dim)
         if size.blocks > 1:
-            return rotation.footprint(self, size, self.dim)
-        return Footprint(per_node=8 * padded(self.dim) + 64, fixed=150 << 20) + walking_footprint(
-            self, size, 0
-        )
+            return start.or_later(rotation.footprint(self, size, self.dim))
+        model = Footprint(per_node=12 * padded(self.dim) + 64, fixed=150 << 20)
+        return start.or_later(model + walking_footprint(self, size, 0))
 
     def one_task_reason(self) -> str | None:
         return "--trainer gensim holds the whole model" if self.trainer == "gensim" else None
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
         engine = graph.engine
+        self.require_onward_edges(graph)
         if self.trainer == "factorize":
             counts = cooccurrence.count_pairs(graph, self, self.window)
             if self.loss == "hierarchical":
@@ -58,13 +62,24 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
                 log = cooccurrence.shifted_pmi(counts, self.negative or 1)
             del counts
             return cooccurrence.factorize(graph, log, self.dim, self.penalty, self.seed)
+        if self.trainer == "gensim":
+            (corpus,) = corpus_batches(graph, self, 0)
+            return engine.map(with_gensim.train, corpus, self, self.dim, self.seed)
+        return self._train(graph, skipgram.spectral_start(graph, self.dim, self.seed))
+
+    def vectors_again(self, graph: BlockGraph, start: Callable[[], Blocks[Array]]) -> Blocks[Array]:
+        if self.trainer != "skipgram":
+            return self.vectors(graph)
+        self.require_onward_edges(graph)
+        return replace(self, walks=-(-self.walks // _REFRESH_SHARE))._train(graph, start())
+
+    def _train(self, graph: BlockGraph, start: Blocks[Array]) -> Blocks[Array]:
+        engine = graph.engine
         if engine.blocks > 1:
-            vectors, losses = rotation.train(graph, self, self, self.dim, None)
+            vectors, losses = rotation.train(graph, self, self, start, self.dim)
         else:
             (corpus,) = corpus_batches(graph, self, 0)
-            if self.trainer == "gensim":
-                return engine.map(with_gensim.train, corpus, self, self.dim, self.seed)
-            trained = engine.map(skipgram.train, corpus, self, self.dim, self.seed, engine.progress)
+            trained = engine.map(skipgram.train, corpus, self, start, self.seed, engine.progress)
             vectors, each = engine.split(trained, 2)
             losses = engine.collect(each)[0]
         engine.journal.record(loss=losses)

@@ -1,38 +1,42 @@
 """The embed job: from a method's vectors to the output table."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from graphlab_spark.engine import Array, Blocks, LazyPieces, Output, in_pieces, lists
-from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.embedding import refresh
+from graphlab_spark.embedding.method import Embedder
+from graphlab_spark.engine import Array, LazyPieces, Output, in_pieces, lists
+from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.graph.method import Method
-from graphlab_spark.options import option
+from graphlab_spark.graph.sketches import sketch_vectors
 
-STATUSES = ["trained", "isolated"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Embedder(Method):
-    dim: int = option(128, "The length of a vector.", at_least=1, at_most=4096)
-
-    def vectors(self, graph: BlockGraph) -> Blocks[Array]:
-        """float32, nodes × dim, with zeros for a node that there is nothing to learn from."""
-        raise NotImplementedError
+STATUSES = ["trained", "isolated", "placed", "carried"]
 
 
-def embed(method: Embedder, graph: BlockGraph) -> Output:
+def embed(
+    method: Embedder, graph: BlockGraph, previous: Chunks | None = None, freeze: bool = False
+) -> Output:
     engine = graph.engine
-    with engine.journal.stage(method.name):
-        vectors = method.vectors(graph)
-        statuses = engine.map(_statuses, vectors)
-        counts = engine.total(engine.map(np.bincount, statuses, None, len(STATUSES)))
+    if previous is None:
+        with engine.journal.stage(method.name):
+            vectors = method.vectors(graph)
+            statuses = engine.map(_statuses, vectors)
+            sketch_vectors(graph, vectors)
+        rows = engine.map(_rows, graph.keys, vectors, statuses, None)
+    else:
+        with engine.journal.stage("refresh"):
+            yesterday = refresh.load(graph, previous, method.dim)
+            with engine.journal.stage(method.name):
+                vectors = method.vectors_again(graph, partial(refresh.warm_start, graph, yesterday))
+            vectors, statuses = refresh.refresh(graph, yesterday, vectors, freeze)
+            sketch_vectors(graph, vectors)
+        rows = engine.map(_rows, graph.keys, vectors, statuses, yesterday.gone)
+    counts = engine.total(engine.map(_count, statuses, yesterday.gone if previous else None))
     engine.journal.record(status=dict(zip(STATUSES, counts.tolist(), strict=True)))
-    return Output(
-        _schema(graph.scheme), engine.map(_pieces, graph.scheme, graph.keys, vectors, statuses)
-    )
+    return Output(_schema(graph.scheme), engine.map(_pieces, graph.scheme, rows))
 
 
 def _schema(scheme: IdScheme) -> pa.Schema:
@@ -43,9 +47,26 @@ def _statuses(vectors: Array) -> Array:
     return np.where(vectors.any(axis=1), np.int8(0), np.int8(1))
 
 
-def _pieces(scheme: IdScheme, keys: pa.Array, vectors: Array, statuses: Array) -> LazyPieces:
-    spans = in_pieces(len(keys), 4 * vectors.shape[1] + 16)
-    return LazyPieces(_piece, (scheme, keys, vectors, statuses), spans)
+def _count(statuses: Array, gone: pa.Table | None) -> Array:
+    return np.bincount(statuses, minlength=len(STATUSES)) + np.array([0, 0, 0, len(gone or [])])
+
+
+def _rows(
+    keys: pa.Array, vectors: Array, statuses: Array, gone: pa.Table | None
+) -> tuple[pa.Array, Array, Array]:
+    """Today's nodes, then those that only yesterday had."""
+    if not gone:
+        return keys, vectors, statuses
+    carried = pc.list_flatten(gone["values"]).to_numpy().reshape(len(gone), -1)
+    return (
+        pa.concat_arrays([keys, *gone["key"].chunks]),
+        np.vstack([vectors, carried]),
+        np.append(statuses, np.full(len(gone), STATUSES.index("carried"), np.int8)),
+    )
+
+
+def _pieces(scheme: IdScheme, rows: tuple[pa.Array, Array, Array]) -> LazyPieces:
+    return LazyPieces(_piece, (scheme, *rows), in_pieces(len(rows[0]), 4 * rows[1].shape[1] + 16))
 
 
 def _piece(

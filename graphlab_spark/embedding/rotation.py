@@ -2,11 +2,10 @@
 
 Each block keeps the input vectors of its nodes, and the pairs that start at them, in one bucket
 for each block of contexts. The context vectors go round the blocks, so no two tasks ever touch one
-row (as in PyTorch-BigGraph). From a random start that loses accuracy, so it starts from the
-spectral embedding.
+row (as in PyTorch-BigGraph).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,21 +14,17 @@ from graphlab_spark.embedding import tiles
 from graphlab_spark.embedding.gradients import padded
 from graphlab_spark.embedding.pairs import sample_pairs
 from graphlab_spark.embedding.skipgram import Training, learning_rates, noise_table, with_padding
-from graphlab_spark.embedding.spectral import Spectral
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.graph.arrays import mix_all
-from graphlab_spark.graph.assembly import Entries, both_ways, owners, to_owners
+from graphlab_spark.graph.assembly import Entries, owners, to_owners
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.sampling import stream
-from graphlab_spark.linalg.tall import random_rows
 from graphlab_spark.walks.batches import batch_rounds, corpus_batches, walking_footprint
 from graphlab_spark.walks.walking import Walking
 
 PAIRS_PER_TOKEN = 4
 _TOKEN_BYTES = 40 * PAIRS_PER_TOKEN
-_START_DIM, _START_LENGTH = 48, 1.5
 _NEGATIVES = 16
-_PASSES = 2
 
 
 @dataclass(frozen=True)
@@ -41,15 +36,12 @@ class _Turn:
 
 
 def footprint(walking: Walking, size: Size, dim: int) -> Footprint:
-    start = Spectral(dim=min(dim, _START_DIM)).footprint(size) + Footprint(
-        per_arc=40 * size.directed
-    )
     walks = walking_footprint(walking, size, _TOKEN_BYTES) + Footprint(per_node=8 * padded(dim))
-    return start.or_later(walks).or_later(Footprint(per_node=20 * padded(dim)))
+    return walks.or_later(Footprint(per_node=20 * padded(dim)))
 
 
 def train(
-    graph: BlockGraph, walking: Walking, training: Training, dim: int, start: Blocks[Array] | None
+    graph: BlockGraph, walking: Walking, training: Training, start: Blocks[Array], dim: int
 ) -> tuple[Blocks[Array], list[float]]:
     engine, bounds, blocks, seed = (
         graph.engine,
@@ -57,14 +49,11 @@ def train(
         graph.engine.blocks,
         walking.seed,
     )
-    if start is None:
-        start = _spectral_start(graph, dim, seed)
     engine.save()
     band = tiles.window_weights(training.window)[training.window + 1 :].astype(np.float64)
     chances = np.minimum(band * PAIRS_PER_TOKEN / band.sum(), 1)
     batches = len(batch_rounds(graph, walking, _TOKEN_BYTES))
-    passes = max(_PASSES // (batches * training.epochs), 1)
-    turns, done, losses = training.epochs * batches * passes * blocks, 0, []
+    turns, done, losses = training.epochs * batches * blocks, 0, []
     inputs = contexts = start
     seen = engine.map(_nothing_seen, start)
     del start
@@ -77,7 +66,7 @@ def train(
             del corpus
             pairs = engine.exchange(to_owners, pairs, bounds)
             *buckets, counts = engine.split(
-                engine.map(_bucket, pairs, bounds, engine.numbers(), passes), passes * blocks + 1
+                engine.map(_bucket, pairs, bounds, engine.numbers()), blocks + 1
             )
             del pairs
             seen, noise = engine.map(np.add, seen, counts), engine.map(noise_table, counts)
@@ -100,25 +89,11 @@ def train(
     return engine.map(_finish, inputs, seen, dim), losses
 
 
-def _spectral_start(graph: BlockGraph, dim: int, seed: int) -> Blocks[Array]:
-    engine = graph.engine
-    undirected = replace(graph, links=both_ways(graph.links, 1, 1)) if graph.directed else graph
-    vectors = Spectral(dim=min(dim, _START_DIM), seed=seed).structure(undirected)
-    return engine.map(_widen, vectors, graph.positions(), dim, stream(seed, "start"))
-
-
-def _widen(vectors: Array, positions: Array, dim: int, key: np.uint64) -> Array:
-    start = random_rows(positions, dim, key)
-    start *= np.float32(0.5 / np.sqrt(dim))
-    start[:, : vectors.shape[1]] = _START_LENGTH * vectors
-    return start
-
-
 def _nothing_seen(start: Array) -> Array:
     return np.zeros(len(start))
 
 
-def _bucket(inbox: list[Entries], bounds: Array, block: int, passes: int) -> list[Array]:
+def _bucket(inbox: list[Entries], bounds: Array, block: int) -> list[Array]:
     """The pairs of each turn, as rows of the two blocks, and how often each node starts one."""
     entries, blocks = Entries.concatenate(inbox), len(bounds) - 1
     # The pairs came in any order. Sorting and then shuffling them gives one fixed order.
@@ -134,15 +109,7 @@ def _bucket(inbox: list[Entries], bounds: Array, block: int, passes: int) -> lis
     counts = np.bincount(
         entries.rows - np.uint32(bounds[block]), minlength=bounds[block + 1] - bounds[block]
     )
-    in_turn = buckets[block:] + buckets[:block]
-    return [
-        *(
-            np.ascontiguousarray(pairs[:, part::passes])
-            for part in range(passes)
-            for pairs in in_turn
-        ),
-        counts,
-    ]
+    return [*buckets[block:], *buckets[:block], counts]
 
 
 def _train(

@@ -1,20 +1,25 @@
 """Trains skip-gram in one task, on walks that are made as they are needed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from graphlab_spark.embedding import tiles
 from graphlab_spark.embedding.gradients import padded
-from graphlab_spark.engine import Array, aligned_zeros
+from graphlab_spark.embedding.spectral import Spectral
+from graphlab_spark.engine import Array, Blocks, Footprint, Size, aligned_zeros
+from graphlab_spark.graph.assembly import both_ways
+from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.sampling import alias_tables, stream
+from graphlab_spark.linalg.tall import random_rows
 from graphlab_spark.options import Options, option
 from graphlab_spark.walks.corpus import Corpus, Sentences
 
-_FIRST_RATE, _LAST_RATE = 0.04, 0.004  # The last is a share of the first.
+_FIRST_RATE, _LAST_RATE = 0.015, 0.004  # The last is a share of the first.
 _SHARED_NEGATIVES = 24
+_START_DIM, _START_LENGTH = 128, 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,21 +47,14 @@ class Training(Options):
 def train(
     corpus: Corpus,
     training: Training,
-    dim: int,
+    start: Array,
     seed: int,
     progress: Callable[[float, float, str], None],
 ) -> tuple[Array, list[float]]:
     """The vectors, with zeros for nodes that are in no pair, and the mean loss of each pass."""
-    nodes = corpus.nodes
-    inputs = aligned_zeros(nodes, padded(dim))
-    np.random.default_rng(seed).random(dtype=np.float32, out=inputs)
-    inputs -= 0.5
-    inputs *= 2 / dim
-    inputs[:, dim:] = 0
+    (nodes, dim), inputs = start.shape, with_padding(start)
     noise = noise_table(corpus.frequencies())
-    model = tiles.Model(
-        inputs, aligned_zeros(*inputs.shape), np.zeros((2, nodes), np.float32), noise
-    )
+    model = tiles.Model(inputs, with_padding(start), np.zeros((2, nodes), np.float32), noise)
     batch = tiles.new_batch(
         nodes, tiles.window_weights(training.window), _SHARED_NEGATIVES, padded(dim)
     )
@@ -77,6 +75,27 @@ def train(
     del model
     inputs[~seen] = 0
     return np.ascontiguousarray(inputs[:, :dim]), losses
+
+
+def spectral_start(graph: BlockGraph, dim: int, seed: int) -> Blocks[Array]:
+    """From a random start, skip-gram needs several times the walks to get as far."""
+    undirected = replace(graph, links=both_ways(graph.links, 1, 1)) if graph.directed else graph
+    vectors = Spectral(dim=min(dim, _START_DIM), seed=seed).structure(undirected)
+    return graph.engine.map(_widen, vectors, graph.positions(), dim, stream(seed, "start"))
+
+
+def start_footprint(size: Size, dim: int) -> Footprint:
+    return Spectral(dim=min(dim, _START_DIM)).footprint(size) + Footprint(
+        per_arc=60 * size.directed
+    )
+
+
+def _widen(vectors: Array, positions: Array, dim: int, key: np.uint64) -> Array:
+    """A little noise opens the directions that the spectral vectors lack."""
+    start = random_rows(positions, dim, key)
+    start *= np.float32(0.1 / np.sqrt(dim))
+    start[:, : vectors.shape[1]] += _START_LENGTH * vectors
+    return start
 
 
 def learning_rates(training: Training, before: float, after: float, count: int) -> Array:

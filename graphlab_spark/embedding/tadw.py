@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from graphlab_spark.embedding import cooccurrence
-from graphlab_spark.embedding.job import Embedder
+from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Matrix, power

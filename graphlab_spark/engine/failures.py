@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
+from graphlab_spark.engine.wire import LostState
 from graphlab_spark.errors import GraphLabError, InputError, without_credentials
 
+REFUSAL = "graphlab_spark.errors.InputError: "  # Starts a message that Spark SQL raises for us.
 _ADVICE = {
     r"No module named|cannot be opened by Python|PYTHON_VERSION_MISMATCH": (
         "The executors need this package and its Python: set PYSPARK_PYTHON to an environment "
@@ -29,7 +31,7 @@ def explained(doing: str, kind: type[GraphLabError] = GraphLabError) -> Iterator
     except (PySparkException, Py4JError) as error:
         text = str(error)
         if ours := re.search(r"graphlab_spark[\w.]*\.(InputError|LostState): (.*)", text):
-            raise (InputError if ours[1] == "InputError" else GraphLabError)(ours[2]) from None
+            raise (InputError if ours[1] == "InputError" else LostState)(ours[2]) from None
         advice = next((said for sign, said in _ADVICE.items() if re.search(sign, text)), "")
         message = without_credentials(f"{doing} failed: {_cause(text)} {advice}".strip())
         raise (GraphLabError if advice else kind)(message) from error

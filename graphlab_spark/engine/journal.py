@@ -28,6 +28,7 @@ class Journal:
     facts: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    sketches: dict[str, Any] = field(default_factory=dict)  # for the report alone
     listener: Callable[[Progress], None] | None = None
     current: str = ""
     _started: float = 0
@@ -35,6 +36,10 @@ class Journal:
     def record(self, **facts: Any) -> None:
         """Keep small facts, fit for JSON, for the manifest."""
         self.facts.update(facts)
+
+    def extend(self, name: str, **facts: Any) -> None:
+        """Add to a group of facts."""
+        self.facts[name] = self.facts.get(name, {}) | facts
 
     def warn(self, message: str) -> None:
         """Say something in the log and in the manifest."""
@@ -51,6 +56,15 @@ class Journal:
         finally:
             self._enter(outer)
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For a trial run, whose facts and warnings are not the job's."""
+        facts, warnings = dict(self.facts), list(self.warnings)
+        try:
+            yield
+        finally:
+            self.facts, self.warnings = facts, warnings
+
     def progress(self, done: float, total: float, unit: str) -> None:
         if self.listener:
             elapsed = time.perf_counter() - self._started
@@ -59,6 +73,7 @@ class Journal:
     def absorb(self, inner: "Journal") -> None:
         """Take in the journal of a task that ran during the current stage."""
         self.record(**inner.facts)
+        self.sketches |= inner.sketches
         for message in inner.warnings:
             self.warn(message)
         for name, seconds in inner.seconds.items():

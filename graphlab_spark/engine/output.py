@@ -77,17 +77,18 @@ def write_parquet(engine: Engine, output: Output, directory: Path, spark_schema:
     schema = output.schema.with_metadata(
         {"org.apache.spark.sql.parquet.row.metadata": spark_schema}
     )
+    run = uuid.uuid4().hex[:8]  # So that a reader who listed an earlier result cannot open ours.
     return [
         name
         for batch, pieces in enumerate(output.batches())
         for name in engine.total(
-            engine.map(_write, pieces, batch, engine.numbers(), schema, directory)
+            engine.map(_write, pieces, batch, engine.numbers(), schema, directory, run)
         )
     ]
 
 
 def _write(
-    pieces: Sequence[pa.Table], batch: int, block: int, schema: pa.Schema, directory: Path
+    pieces: Sequence[pa.Table], batch: int, block: int, schema: pa.Schema, directory: Path, run: str
 ) -> list[str]:
     import pyarrow.parquet as pq
 
@@ -98,7 +99,7 @@ def _write(
         unfinished = directory / f".{uuid.uuid4().hex}"
         pq.write_table(table, unfinished, use_dictionary=_REPETITIVE, row_group_size=rows)
         return unfinished.replace(
-            directory / f"part-{block:05}-{batch:04}-{number:05}.parquet"
+            directory / f"part-{block:05}-{batch:04}-{number:05}-{run}.parquet"
         ).name
 
     directory.mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,7 @@ class Convergence:
     rounds: int
     converged: bool
     change: float | None  # in the last round that was tested
+    history: tuple[tuple[int, float], ...] = ()  # the round and the change, for some tests
 
 
 def iterate(
@@ -31,7 +32,7 @@ def iterate(
     on_test: Callable[[float], None] = lambda change: None,
 ) -> tuple[State, Convergence]:
     """Advance until the blocks' combined change is under `tol`, or for `max_iter` rounds."""
-    moved = None
+    moved, history = None, []
     for done in range(1, max_iter + 1):
         before, state = state, advance(state)
         tests = tol > 0 and (done % every == 0 or done == max_iter)
@@ -40,10 +41,15 @@ def iterate(
         engine.progress(done, max_iter, "rounds")
         if changes is not None:
             moved = float(engine.total(changes, combine))
+            history.append((done, float(f"{moved:.3g}")))
             if moved < tol:
-                return state, Convergence(done, True, moved)
+                return state, Convergence(done, True, moved, _thinned(history))
             on_test(moved)
-    return state, Convergence(max_iter, False, moved)
+    return state, Convergence(max_iter, False, moved, _thinned(history))
+
+
+def _thinned(history: list[tuple[int, float]]) -> tuple[tuple[int, float], ...]:
+    return tuple(history[:: -(len(history) // 100 + 1)][::-1])
 
 
 def report(engine: Engine, outcome: Convergence) -> None:

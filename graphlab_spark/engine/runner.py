@@ -9,6 +9,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
 from graphlab_spark.engine import session
+from graphlab_spark.engine.checkpoints import Checkpoints
 from graphlab_spark.engine.journal import Journal, Progress
 from graphlab_spark.engine.memory import MemoryEngine
 from graphlab_spark.engine.monitor import Monitor
@@ -18,7 +19,7 @@ from graphlab_spark.engine.sharded import ShardedEngine
 from graphlab_spark.engine.stash import Stash
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import GraphLabError
-from graphlab_spark.files import local_path
+from graphlab_spark.files import local_path, open_path
 
 # A job is called with an engine and, by name, the chunks of each input. It returns its tables by
 # the name of their directory, which is "" for a job with a single one.
@@ -32,14 +33,16 @@ class Runner:
     plan: Plan
     # How many tasks write the rows of a job that ran in one task on a cluster.
     writers: int = 1
+    checkpoints: Checkpoints | None = None
 
     def run(self, job: Job, inputs: dict[str, Stash], directory: str) -> dict[str, StructType]:
         """Run `job`, write its tables as Parquet under `directory`, and return their schemas."""
         written = (self._in_one_task if self.plan.blocks == 1 else self._sharded)(
             job, inputs, directory
         )
-        for name, table in written.items():
-            if not set(table.files) <= set(self.workspace.files.names(_join(directory, name))):
+        files = open_path(self.workspace.spark, directory)[0]
+        for name, table in written.items() if self.workspace.is_visible else []:
+            if table.files and not set(table.files) <= set(files.names(_join(directory, name))):
                 raise GraphLabError(
                     f"The executors wrote to {directory}, but the driver does not see their "
                     "files. Use a path that all machines share, such as hdfs:// or s3a://."
@@ -50,7 +53,9 @@ class Runner:
         engine = ShardedEngine(
             self.workspace, self.plan.blocks, self.monitor.journal, memory=self.plan.budget
         )
+        engine.checkpoints = self.checkpoints
         outputs = job(engine, **{name: engine.deal(chunks) for name, chunks in inputs.items()})
+        engine.checkpoints = None  # Each attempt writes its own files.
         return _write(engine, outputs, directory)
 
     def _in_one_task(
@@ -62,7 +67,12 @@ class Runner:
         writes_itself = writers == 1 and local_path(directory)
         engine = ShardedEngine(self.workspace, writers, journal, cores if writers == 1 else None)
         folder = self.workspace.folder("progress")
-        with self.monitor.following(folder.mounted) as listener, journal.stage("start"):
+        with (
+            self.monitor.following(
+                folder.mounted if self.workspace.is_visible else None
+            ) as listener,
+            journal.stage("start"),
+        ):
             task = _Task(
                 job,
                 list(inputs),

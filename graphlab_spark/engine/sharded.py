@@ -21,6 +21,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from graphlab_spark.engine import session, wire, worker
+from graphlab_spark.engine.checkpoints import Checkpoints
 from graphlab_spark.engine.journal import Journal
 from graphlab_spark.engine.protocol import Blocks, Engine, T
 from graphlab_spark.engine.stages import NUMBER, REPORT, Node, Stage, plan_stages
@@ -50,6 +51,7 @@ class ShardedEngine(Engine):
     ) -> None:
         super().__init__(blocks, journal, memory)
         self.workspace = workspace
+        self.checkpoints: Checkpoints | None = None
         self._threads = threads
         self._promised: tuple[str, float, float, str] | None = None
         self._slots = itertools.count(NUMBER + 1)
@@ -103,14 +105,14 @@ class ShardedEngine(Engine):
 
     def _run(self, report: Node | None) -> list[Any]:
         live = sorted((handle.inner for handle in self._unsaved), key=lambda node: node.slot)
-        rows, stage = self._chain([*live, report] if report else live)
-        folder = self.workspace.folder("state")
-        task = partial(_save, stage, report.slot if report else None, folder.mounted)
-        pieces = rows.mapInArrow(worker.as_task(task, self._threads), wire.SCHEMA)
-        with session.described(self.workspace.spark, self.journal.current):
-            reports = self.workspace.save(pieces, folder)
-        if len(reports) != self.blocks:
-            raise LostState
+        checkpoints = self.checkpoints
+        folder, reports = (
+            checkpoints.next_job() if checkpoints else (self.workspace.folder("state"), None)
+        )
+        if reports is None:
+            reports = self._compute(live, report, folder)
+            if checkpoints:
+                checkpoints.record(folder, reports)
         for node in live:
             node.function, node.args = None, ()
             addresses = [[Address(block, node.slot)] for block in range(self.blocks)]
@@ -118,7 +120,17 @@ class ShardedEngine(Engine):
         self._unsaved.clear()
         if self._promised and self._promised[0] == self.journal.current:
             self.journal.progress(*self._promised[1:])
-        self.workspace.sweep()
+        (checkpoints or self.workspace).sweep()
+        return reports
+
+    def _compute(self, live: list[Node], report: Node | None, folder: Folder) -> list[Any]:
+        rows, stage = self._chain([*live, report] if report else live)
+        task = partial(_save, stage, report.slot if report else None, folder.mounted)
+        pieces = rows.mapInArrow(worker.as_task(task, self._threads), wire.SCHEMA)
+        with session.described(self.workspace.spark, self.journal.current):
+            reports = self.workspace.save(pieces, folder)
+        if len(reports) != self.blocks:
+            raise LostState.at(f"{self.blocks - len(reports)} block(s)")
         return [value for _, value in sorted(reports.items())]
 
     def _chain(self, targets: list[Node]) -> tuple[DataFrame, Stage]:

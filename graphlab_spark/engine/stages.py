@@ -75,7 +75,7 @@ class Stage:
                 directory, addresses = self.files[slot]
                 found = [wire.read_file(directory, address) for address in addresses[block]]
             if len(found) != (1 if lengths is None else lengths[block]):
-                raise LostState(f" (block {block})")
+                raise LostState.at(f"block {block}")
             values[slot] = found[0] if lengths is None else found
         return values
 

@@ -26,9 +26,10 @@ class Address(NamedTuple):
 
 
 class LostState(GraphLabError):
-    def __init__(self, detail: str = "") -> None:
-        super().__init__(
-            f"Saved state is missing or damaged{detail}. Something changed the work directory "
+    @staticmethod
+    def at(place: object) -> "LostState":
+        return LostState(
+            f"Saved state is missing or damaged ({place}). Something changed the work directory "
             "during the run, or the executors do not share it. Run the job again."
         )
 
@@ -69,7 +70,7 @@ def read_file(directory: Path, address: Address) -> Any:
         with path.open("rb") as file:
             return pickle.load(file)
     except (FileNotFoundError, EOFError, pickle.UnpicklingError):
-        raise LostState(f" ({path})") from None
+        raise LostState.at(path) from None
 
 
 def emit(directory: Path | None, address: Address, value: Any) -> Iterator[pa.RecordBatch]:
@@ -103,7 +104,7 @@ def decode(pieces: Iterable[tuple[Any, ...]]) -> dict[Address, Any]:
     for address, found in buffers.items():
         whole = (len(seen[address, p]) * PIECE >= len(buffer) for p, buffer in found.items())
         if len(found) != expected[address] or not all(whole):
-            raise LostState(f" (block {address.block})")
+            raise LostState.at(f"block {address.block}")
         head, *arrays = (found[part].data for part in range(len(found)))
         values[address] = pickle.loads(head, buffers=arrays)
     return values

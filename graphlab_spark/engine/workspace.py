@@ -16,7 +16,7 @@ from graphlab_spark.engine import session, wire
 from graphlab_spark.engine.stages import REPORT
 from graphlab_spark.engine.wire import Address
 from graphlab_spark.errors import InputError
-from graphlab_spark.files import files_of, local_path
+from graphlab_spark.files import is_connect, literal, local_path, open_path, spark_sees_the_same
 
 # Parquet's defaults assume small values: they would buffer thousands of pieces on the heap.
 BLOB_OPTIONS = {
@@ -28,6 +28,10 @@ BLOB_OPTIONS = {
     "parquet.column.statistics.enabled#data": "false",
     "parquet.page.write-checksum.enabled": "false",
 }
+_NEEDS_WORK_DIR = (
+    "On a cluster, a job needs a scratch directory that all executors reach. "
+    "Pass execution=gl.Execution(work_dir=...), or --work-dir."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,19 +51,21 @@ class Workspace:
 
     def __init__(self, spark: SparkSession, parent: str | None) -> None:
         self.spark = spark
-        self.files = files_of(spark)
-        if parent is None and not session.local_cores(spark):
-            raise InputError(
-                "On a cluster, a job needs a scratch directory that all executors reach. "
-                "Pass execution=gl.Execution(work_dir=...), or --work-dir."
-            )
-        self.root = self.files.resolve(
-            f"{parent}/graphlab-{uuid.uuid4().hex[:12]}"
+        may_be_local = session.local_cores(spark) or is_connect(spark)
+        if parent is None and not may_be_local:
+            raise InputError(_NEEDS_WORK_DIR)
+        name = (
+            f"{parent}/.graphlab-{uuid.uuid4().hex[:12]}"
             if parent
             else "file:" + tempfile.mkdtemp(prefix="graphlab-")
         )
+        self.files, self.root = open_path(spark, name)
         self._folders: dict[str, weakref.ref[Folder]] = {}
         atexit.register(self._close)
+        # A Connect client may be unable to list or delete what its server writes.
+        self.is_visible = spark_sees_the_same(spark, self.files, self.root)
+        if parent is None and not self.is_visible:
+            raise InputError(_NEEDS_WORK_DIR)
 
     @classmethod
     def of(cls, spark: SparkSession, parent: str | None) -> "Workspace":
@@ -78,7 +84,7 @@ class Workspace:
         for path, folder in list(self._folders.items()):
             if folder() is None:
                 self._folders.pop(path, None)
-                self.files.delete(path)
+                self._delete(path)
 
     def save(self, pieces: DataFrame, folder: Folder) -> dict[Address, Any]:
         """Run a job: write its pieces, and return the values that it addressed to the driver."""
@@ -92,8 +98,14 @@ class Workspace:
         return wire.decode(observation.get["reports"])
 
     def load(self, folder: Folder) -> DataFrame:
-        return self.spark.read.schema(wire.SCHEMA).parquet(folder.path)
+        return self.spark.read.schema(wire.SCHEMA).parquet(literal(folder.path))
+
+    def _delete(self, path: str) -> None:
+        if self.is_visible:
+            self.files.delete(path)
+        else:
+            self.spark.range(0).write.mode("overwrite").parquet(path)
 
     def _close(self) -> None:
         with suppress(Exception):  # The JVM may be gone by now.
-            self.files.delete(self.root)
+            self._delete(self.root)

@@ -49,25 +49,37 @@ class BlockGraph:
 
     def match(self, chunks: "Chunks", name: str) -> Blocks[pa.Table]:
         """Like `align`, but say what was left out, and refuse a table of which nothing is left."""
+        table, strangers = align(self.engine, self.keys, chunks)
+        self.report_matches(table, strangers, chunks, name)
+        return table
+
+    def report_matches(
+        self,
+        table: Blocks[pa.Table],
+        strangers: Blocks[pa.Table],
+        chunks: "Chunks",
+        name: str,
+        warn: bool = True,
+    ) -> None:
         engine = self.engine
-        table, strangers = align(engine, self.keys, chunks)
         counts = engine.collect(engine.map(_count_matches, table, strangers, self.keys))
         counts.append((0, *chunks.left_out, []))
         matched, missed = sum(c[0] for c in counts), sum(c[1] for c in counts)
         theirs = examples(key for count in counts for key in count[2])
         ours = examples(key for count in counts for key in count[3])
-        engine.journal.record(**{name: {"matched": matched, "not_in_graph": missed}})
+        engine.journal.extend(name, matched=matched, not_in_graph=missed)
+        if not matched + missed:
+            raise InputError(f"The table given as --{name} has no rows.")
         if not matched:
             raise InputError(
-                f"None of the {missed:,} ids in the {name} is in the graph. The {name} have ids "
+                f"None of the {missed:,} ids in --{name} is in the graph. That table has ids "
                 f"such as {theirs}; the graph has {ours}. Check that both name nodes the same way."
             )
-        if missed:
+        if missed and warn:
             engine.journal.warn(
                 f"Left out {missed:,} row(s) of the {name} whose ids are not in the graph, "
                 f"such as {theirs}."
             )
-        return table
 
 
 @dataclass(frozen=True)
@@ -93,10 +105,10 @@ def whole(parts: list[pa.Table], schema: pa.Schema) -> pa.Table:
 
 def align(
     engine: Engine, keys: Blocks[pa.Array], chunks: Chunks
-) -> tuple[Blocks[pa.Table], Blocks[pa.Array]]:
+) -> tuple[Blocks[pa.Table], Blocks[pa.Table]]:
     """Send the rows of a node table to their nodes' blocks.
 
-    There `row`, ascending, takes the place of `key`. Also returns the keys that name no node.
+    There `row`, ascending, takes the place of `key`. Also returns the rows that name no node.
     """
     inbox = engine.exchange(_to_owners, chunks.parts, chunks.schema, engine.blocks)
     table, strangers = engine.split(engine.map(_find_rows, inbox, keys), 2)
@@ -118,16 +130,21 @@ def _to_owners(parts: list[pa.Table], schema: pa.Schema, blocks: int) -> list[pa
     return [table.take(rows) for rows in ids.by_owner(table["key"].combine_chunks(), blocks)]
 
 
-def _find_rows(inbox: list[pa.Table], nodes: pa.Array) -> tuple[pa.Table, pa.Array]:
+def _find_rows(inbox: list[pa.Table], nodes: pa.Array) -> tuple[pa.Table, pa.Table]:
     table = pa.concat_tables(inbox)
     keys = table["key"].combine_chunks()
     rows = ids.locate(nodes, keys)
     order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
     found = table.drop_columns("key").append_column("row", pa.array(rows)).take(order)
-    return found, keys.filter(rows < 0)
+    return found, table.filter(rows < 0)
 
 
 def _count_matches(
-    table: pa.Table, strangers: pa.Array, nodes: pa.Array
+    table: pa.Table, strangers: pa.Table, nodes: pa.Array
 ) -> tuple[int, int, list[str], list[str]]:
-    return len(table), len(strangers), ids.shown(strangers[:EXAMPLES]), ids.shown(nodes[:EXAMPLES])
+    return (
+        len(table),
+        len(strangers),
+        ids.shown(strangers["key"][:EXAMPLES]),
+        ids.shown(nodes[:EXAMPLES]),
+    )

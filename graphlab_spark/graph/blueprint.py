@@ -76,7 +76,7 @@ class Program:
         graph = self._structure(engine, tables)
         engine.journal.record(graph=graph.facts)
         if isinstance(packer := self.packers.get("features"), FeaturePacker):
-            engine.journal.record(features={"form": packer.form, "width": tables["features"].width})
+            engine.journal.extend("features", form=packer.form, width=tables["features"].width)
             graph = replace(graph, features=FeatureChunks(tables["features"], packer.form))
         outputs = self.work(graph, **{name: tables[name] for name in self.work_inputs})
         return outputs if isinstance(outputs, dict) else {"": outputs}

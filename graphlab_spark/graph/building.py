@@ -47,7 +47,7 @@ def _build(
     engine: Engine, recipe: Recipe, all_edges: list[Chunks], tables: dict[str, Chunks]
 ) -> tuple[Blocks[pa.Array], Matrix, Blocks[Any]]:
     edges = Chunks(all_edges[0].schema, engine.map(_chain, *(table.parts for table in all_edges)))
-    listed = [tables[n] for n in ("nodes", "features") if n in tables]
+    listed = [table for name, table in tables.items() if name.startswith(("nodes", "features"))]
     nodes = number_nodes(
         engine, recipe.scheme.key_type, edges, listed, bool(recipe.suspect_columns)
     )

@@ -46,7 +46,7 @@ class FeaturePacker(NodePacker):
             bad &= ~empty.to_numpy(zero_copy_only=False)
         tally.complain(
             "{count} value(s) that are not finite numbers, such as {examples}. Fix them, or choose "
-            "columns with --feature-columns. For decimal commas, give --features-decimal ,.",
+            "columns with --feature-columns. For decimal commas, give --features-decimal comma.",
             bad,
             lambda at: f"{flat[at].as_py()!r} at id {node(at)!r}",
         )

@@ -1,33 +1,38 @@
 """The `Graph` that users hold."""
 
-import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from html import escape
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_type
 
+from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.plan import Execution
 from graphlab_spark.errors import InputError
-from graphlab_spark.files import files_of
+from graphlab_spark.files import literal, open_path
 from graphlab_spark.graph import store
 from graphlab_spark.graph.blueprint import Blueprint
 from graphlab_spark.graph.feature_packing import FeaturePacker
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.inputs import Feed, arrow_type, id_scheme, weigh_all_or_none
+from graphlab_spark.graph.job import Delivery, Finished, Job
 from graphlab_spark.graph.packing import EdgePacker, NodePacker
-from graphlab_spark.graph.running import Delivery, Finished, Job, run
+from graphlab_spark.graph.running import Run
 from graphlab_spark.graph.walk_graph import WalkPacker
-from graphlab_spark.io import names
-from graphlab_spark.io.columns import Input, edge_columns, node_columns, walk_columns
+from graphlab_spark.io import manifests, names
+from graphlab_spark.io.columns import Input, edge_columns, mirrored, node_columns, walk_columns
 from graphlab_spark.io.feature_columns import feature_columns
-from graphlab_spark.io.publishing import MANIFEST
+from graphlab_spark.io.graphframes import make_graphframe
+from graphlab_spark.io.publishing import finish_interrupted_swap
 from graphlab_spark.io.reading import read, session_for
 from graphlab_spark.io.source import EdgeColumns, NodeColumns, Reading, Source
 from graphlab_spark.options import Options, option, split_options
 
 BUILD = Job("build", store.tables_of, format_version=store.FORMAT_VERSION)
+# A GraphFrame reads these files for as long as the interpreter lives.
+_IN_GRAPHFRAMES: list[Finished | None] = []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +53,8 @@ class Graph:
         self.spark = spark
         self.blueprint = blueprint
         self.feeds = feeds
+        self._facts: dict[str, Any] | None = None
+        self._scratch: Finished | None = None  # Keeps the files of a graph that was `built`.
 
     @classmethod
     def from_edges(
@@ -68,7 +75,7 @@ class Graph:
         )
         for_edges, for_nodes = reading.settings() | edge_options.settings(), node_options.settings()
         sources = [
-            Source.of(one, **for_edges) for one in (edges if type(edges) is list else [edges])
+            Source.of(one, **for_edges) for one in (edges if _is_list_of_tables(edges) else [edges])
         ]
         if not sources:
             raise InputError("The list of edge tables is empty.")
@@ -81,15 +88,29 @@ class Graph:
             for role, table in given.items()
             if table is not None
         }
+        for number, table in enumerate(tables, 1):
+            if table.nodes is not None:
+                implied = Input(
+                    "nodes",
+                    replace(table.source, node_type=table.source.src_type, where=None),
+                    table.nodes,
+                )
+                listed[f"nodes of edges {number}"] = node_columns(implied, typed)
         scheme = id_scheme(tables, [table for role, table in listed.items() if role != "excluded"])
-        weighted = weigh_all_or_none(tables)
-        feeds = {
-            f"edges {number}": Feed.of(table, EdgePacker(scheme, table.used, weighted))
-            for number, table in enumerate(tables, 1)
-        }
+        weighted, feeds = weigh_all_or_none(tables), {}
+        for number, table in enumerate(tables, 1):
+            feed = feeds[f"edges {number}"] = Feed.of(
+                table, EdgePacker(scheme, table.used, weighted)
+            )
+            feed.frame = mirrored(feed.frame) if directed and table.is_symmetric else feed.frame
         feeds |= {role: _node_feed(table, scheme) for role, table in listed.items()}
         suspects = next(filter(None, map(_suspect_columns, tables)), None)
         return cls(spark, Blueprint(scheme, directed, cleaning.max_degree, suspects), feeds)
+
+    @classmethod
+    def of(cls, given: Any) -> "Graph":
+        """A `Graph` as it is; anything else, such as a GraphFrame, as undirected edges."""
+        return given if isinstance(given, Graph) else cls.from_edges(given)
 
     @classmethod
     def from_walks(cls, corpus: Any) -> "Graph":
@@ -108,27 +129,61 @@ class Graph:
     def load(cls, path: str | os.PathLike[str], spark: SparkSession | None = None) -> "Graph":
         """Open what `save` or the build command wrote."""
         spark, path = spark or session_for(None), os.fspath(path)
-        manifest = _store_manifest(spark, path)
-        facts = manifest["graph"]
+        with explained(f"Opening the saved graph {Source(path).describe()}", InputError):
+            finish_interrupted_swap(spark, path)
+            return cls._stored(spark, open_path(spark, path)[1], _store_manifest(spark, path))
 
-        def feed(name: str, packer: Any) -> Feed:
-            frame = spark.read.parquet(f"{path}/{name}")
-            return Feed(
-                frame, packer, f"The saved {name}", {"source": Source(path).describe()}, path
-            )
-
-        nodes = feed("vertices", None)
-        columns = nodes.frame.schema
-        scheme = IdScheme(to_arrow_type(columns["id"].dataType), "type" in columns.names)
-        nodes.packer = NodePacker(scheme)
-        feeds = {
-            "nodes": nodes,
-            "arcs": feed("arcs", store.ArcPacker(scheme, {}, facts["weighted"])),
+    @classmethod
+    def _stored(cls, spark: SparkSession, path: str, manifest: manifests.Manifest) -> "Graph":
+        facts, described = manifest["graph"], {"source": Source(path).describe()}
+        form = manifest.get("features", {}).get("form")
+        tables = {"nodes": "vertices", "arcs": "arcs"} | ({"features": "features"} if form else {})
+        frames = {
+            role: spark.read.parquet(literal(f"{path}/{name}")) for role, name in tables.items()
         }
-        if form := manifest.get("features", {}).get("form"):
-            feeds["features"] = feed("features", FeaturePacker(scheme, form=form))
-            feeds["features"].facts |= manifest["features"]
+        columns = frames["nodes"].schema
+        scheme = IdScheme(to_arrow_type(columns["id"].dataType), "type" in columns.names)
+        packers = {
+            "nodes": NodePacker(scheme),
+            "arcs": store.ArcPacker(scheme, {}, facts["weighted"]),
+            "features": FeaturePacker(scheme, form=form),
+        }
+        feeds = {
+            role: Feed(frame, packers[role], f"The saved {role}", dict(described), path)
+            for role, frame in frames.items()
+        }
         return cls(spark, Blueprint(scheme, facts["directed"], stored=facts), feeds)
+
+    def with_features(self, features: Any) -> "Graph":
+        """The same graph with other features, such as the output of `embed`."""
+        table = feature_columns(self.node_table(features, "features"))
+        packer = FeaturePacker(
+            self.blueprint.scheme, adds_nodes=not self.blueprint.stored, form=table.form
+        )
+        graph = Graph(self.spark, self.blueprint, self.feeds | {"features": Feed.of(table, packer)})
+        graph._scratch = self._scratch
+        return graph
+
+    def built(self, execution: Execution | None = None) -> "Graph":
+        """The same graph, built now and kept in the work directory, so that jobs only load it."""
+        if self.blueprint.stored:
+            return self
+        finished = self.run(BUILD, execution, Delivery())
+        folder = finished.destination.kept
+        assert folder is not None
+        graph = Graph._stored(self.spark, folder.path, finished.manifest)
+        graph.feeds["arcs"].facts |= {"built_from": finished.manifest["inputs"]}
+        graph._scratch = finished
+        return graph
+
+    def to_graphframe(
+        self, result: DataFrame | None = None, execution: Execution | None = None
+    ) -> Any:
+        """The clean graph as a GraphFrame, with the columns of a result on its vertices."""
+        graph = self.built(execution)
+        _IN_GRAPHFRAMES.append(graph._scratch)
+        edges = self.spark.read.parquet(literal(f"{graph.feeds['arcs'].path}/edges"))
+        return make_graphframe(graph.feeds["nodes"].frame, edges, result)
 
     def save(
         self,
@@ -143,12 +198,41 @@ class Graph:
     def run(self, job: Job, execution: Execution | None, delivery: Delivery) -> Finished:
         if "corpus" in self.feeds and job.command != "embed":
             raise InputError(f"A corpus of walks can only be embedded. Give {job.command} edges.")
-        return run(self.spark, self.blueprint, self.feeds, job, execution, delivery)
+        finished = Run(self.spark, self.blueprint, self.feeds, job, execution).deliver(delivery)
+        self._facts = finished.manifest["graph"]
+        return finished
+
+    def __repr__(self) -> str:
+        return "Graph(" + "; ".join(f"{name}: {text}" for name, text in self._summary()) + ")"
+
+    def _repr_html_(self) -> str:
+        rows = (
+            f"<tr><th>{escape(name)}</th><td>{escape(text)}</td></tr>"
+            for name, text in self._summary()
+        )
+        return f"<table><caption>Graph</caption>{''.join(rows)}</table>"
+
+    def _summary(self) -> list[tuple[str, str]]:
+        """What is known without running a job."""
+        plan, facts = self.blueprint, self.blueprint.stored or self._facts
+        size = (
+            f"{facts['nodes']:,} nodes, {facts['edges']:,} edges"
+            if facts
+            else "known after the first job"
+        )
+        kind = "directed" if plan.directed else "undirected"
+        ids = str(plan.scheme.id_type) + ", with node types" * plan.scheme.typed
+        sources = [(name, feed.facts["source"]) for name, feed in self.feeds.items()]
+        return [("size", size), ("kind", kind), ("ids", ids), *sources]
 
     def node_table(self, given: Any, role: str) -> Input:
         """Open a table that says something about this graph's nodes."""
         table = read(self.spark, Source.of(given), role)
         return node_columns(table, self.blueprint.scheme.typed)
+
+
+def _is_list_of_tables(edges: Any) -> bool:
+    return type(edges) is list and not (edges and type(edges[0]) in (tuple, list))
 
 
 def _node_feed(table: Input, scheme: IdScheme) -> Feed:
@@ -165,9 +249,7 @@ def _suspect_columns(edges: Input) -> tuple[str, str] | None:
 
 
 def _store_manifest(spark: SparkSession, path: str) -> dict[str, Any]:
-    files, shown = files_of(spark), Source(path).describe()
-    found = files.exists(f"{path}/{MANIFEST}")
-    manifest = json.loads(files.read(f"{path}/{MANIFEST}")) if found else {}
+    shown, manifest = Source(path).describe(), manifests.in_directory(*open_path(spark, path)) or {}
     if manifest.get("command") != "build":
         raise InputError(f"{shown} is not a saved graph. Make one with `build`, or give --edges.")
     if manifest["format_version"] > store.FORMAT_VERSION:

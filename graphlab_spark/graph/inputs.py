@@ -1,7 +1,7 @@
 """Pairs each input with the packer that checks it, and reads it once."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -13,11 +13,12 @@ from graphlab_spark.engine import session
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.stash import Stash, stash
 from graphlab_spark.engine.workspace import Workspace
-from graphlab_spark.errors import InputError
+from graphlab_spark.errors import InputError, without_credentials
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.packing import Packer
 from graphlab_spark.graph.tally import Tally
 from graphlab_spark.io.columns import Input
+from graphlab_spark.io.source import flag_for
 
 log = logging.getLogger("graphlab_spark")
 
@@ -46,9 +47,11 @@ class Feed:
         log.info("%s: %s, with %s%s", table.role.capitalize(), described, read_as, unused)
         facts = {"source": described, "columns": table.used, **table.facts}
         if table.source.where:
-            facts["where"] = table.source.where
+            facts["where"] = without_credentials(table.source.where)
         path = table.source.data if isinstance(table.source.data, str) else None
-        return Feed(table.frame, packer, f"The {table.role} ({described})", facts, path)
+        if table.is_text:
+            packer = replace(packer, encoding_flag=flag_for(table.role, "encoding"))
+        return Feed(table.frame, packer, table.subject, facts, path)
 
     @property
     def tally(self) -> Tally:

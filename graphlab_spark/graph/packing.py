@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ Columns = dict[str, pa.Array]
 class Packer(ABC):
     scheme: IdScheme
     names: dict[str, str] = field(default_factory=dict)  # the user's name for each column
+    encoding_flag: str | None = field(default=None, kw_only=True)  # if it came from a text file
 
     @property
     @abstractmethod
@@ -34,6 +36,8 @@ class Packer(ABC):
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Generator[pa.Table, None, Tally]:
         tally = Tally()
         for columns in _gathered(batches):
+            if self.encoding_flag:
+                self._check_encoding(columns, tally)
             chunk = self.prepare(columns, tally).combine_chunks()
             tally.rows += len(chunk)
             tally.bytes += chunk.nbytes
@@ -57,6 +61,19 @@ class Packer(ABC):
             tally.complain(f"{{count}} null or blank node type(s), {way_out}", bad, row)
         return self.scheme.keys(values, types)
 
+    def _check_encoding(self, columns: Columns, tally: Tally) -> None:
+        """Spark puts U+FFFD for bytes that it cannot decode, which would merge ids."""
+        for column in columns.values():
+            text = column.flatten() if pa.types.is_list(column.type) else column
+            is_text = pa.types.is_string(text.type) or pa.types.is_large_string(text.type)
+            if is_text and np.frombuffer(text.buffers()[2] or b"", np.uint8).max(initial=0) > 127:
+                tally.complain(
+                    f"{{count}} value(s) in another encoding, such as {{examples}}. Give "
+                    f"{self.encoding_flag}.",
+                    pc.match_substring(text, "\ufffd").fill_null(False),
+                    partial(_quoted, text),
+                )
+
     def named(self, name: str) -> str:
         return f"column {self.names.get(name, name)!r}"
 
@@ -78,7 +95,7 @@ class EdgePacker(Packer):
             tally.complain(
                 f"{{count}} negative, missing or non-finite weight(s) in {self.named('weight')}, "
                 "such as {examples}. Fix those rows, or give --unweighted to count every edge as 1."
-                + " For decimal commas, give --decimal ,."
+                + " For decimal commas, give --decimal comma."
                 * pa.types.is_large_string(given.type),
                 ~(np.isfinite(weights) & (weights >= 0)),
                 lambda at: f"{src[at]}-{dst[at]}: {given[at].as_py()!r}",
@@ -117,9 +134,7 @@ class NodePacker(Packer):
         given = columns["id"].cast(pa.large_string())
         unusable = pc.invert(pc.or_kleene(_is_int64(given), _blank(given)))
         respelled = pc.match_substring_regex(given, r"^\s*[-+]?0*\d{1,18}(\.0*)?\s*$")
-
-        def show(at: int) -> str:
-            return repr(given[at].as_py())
+        show = partial(_quoted, given)
 
         tally.complain(
             f"text ids, but the graph's are integers ({self.scheme.id_type}), and {{count}} cannot "
@@ -146,6 +161,10 @@ class LabelPacker(NodePacker):
 
     def prepare(self, columns: Columns, tally: Tally) -> pa.Table:
         return super().prepare(_where(columns, pc.invert(_blank(columns["label"]))), tally)
+
+
+def _quoted(values: pa.Array, at: int) -> str:
+    return repr(values[at].as_py())
 
 
 def _where(columns: Columns, keep: pa.Array) -> Columns:

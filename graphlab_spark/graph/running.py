@@ -1,140 +1,195 @@
-"""The course of every job: read, plan, compute, write, publish."""
+"""The course of every job: read, plan, compute, write, check, publish."""
 
 import logging
 import platform
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
-from typing import Any
 
 from pyspark.sql import SparkSession
-from pyspark.sql.types import StructType
 
-from graphlab_spark.engine import Footprint, Output, Size, session
+from graphlab_spark.engine import Size, session
+from graphlab_spark.engine.checkpoints import Checkpoints
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.monitor import Monitor
 from graphlab_spark.engine.plan import Execution, Plan, make_plan, parse_bytes
 from graphlab_spark.engine.runner import Runner
-from graphlab_spark.engine.workspace import Folder, Workspace
+from graphlab_spark.engine.wire import LostState
+from graphlab_spark.engine.workspace import Workspace
+from graphlab_spark.errors import GateError, InputError, without_credentials
+from graphlab_spark.files import open_path
 from graphlab_spark.graph.blueprint import Blueprint, Program
 from graphlab_spark.graph.inputs import Feed, read_once
-from graphlab_spark.io.publishing import Publication
-from graphlab_spark.options import Options, option
+from graphlab_spark.graph.job import Delivery, Finished, Job
+from graphlab_spark.io.destination import Destination, Scratch
+from graphlab_spark.io.manifests import TABLE_PREFIX, Manifest
+from graphlab_spark.io.publishing import DirectoryPublication
+from graphlab_spark.io.tables import TablePublication
 
 log = logging.getLogger("graphlab_spark")
 
-RESULT_FORMAT_VERSION = 1
 _BYTES_PER_WRITER = 64 << 20
+_LIBRARIES = ("graphlab-spark", "gensim", "numba", "numpy", "pyarrow", "scikit-learn", "scipy")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Delivery(Options):
-    """Where a result goes."""
+class Run:
+    def __init__(
+        self,
+        spark: SparkSession,
+        blueprint: Blueprint,
+        feeds: dict[str, Feed],
+        job: Job,
+        execution: Execution | None,
+    ) -> None:
+        self.spark, self.blueprint, self.job = spark, blueprint, job
+        self.feeds, self.execution = feeds | job.feeds, execution or Execution()
+        self.monitor, self.started = Monitor(spark), time.perf_counter()
 
-    out: str | None = option(None, "A directory for Parquet files, or table:db.name.")
-    overwrite: bool = option(False, "Replace an earlier result, once the new one is complete.")
-
-
-@dataclass(frozen=True)
-class Job:
-    command: str
-    # Called with the graph and, by name, the chunks of `feeds`. Returns an output, or several.
-    work: Callable[..., Output | dict[str, Output]]
-    feeds: dict[str, Feed] = field(default_factory=dict)
-    footprint: Callable[[Size], Footprint] = lambda size: Footprint(per_arc=24, per_pulled_node=16)
-    output_bytes: Callable[[Size], float] = lambda size: 8 * size.arcs
-    parameters: dict[str, Any] = field(default_factory=dict)
-    one_task_reason: str | None = None
-    format_version: int = RESULT_FORMAT_VERSION
-
-
-@dataclass(eq=False)
-class Finished:
-    manifest: dict[str, Any]
-    path: str
-    schemas: dict[str, StructType]
-    workspace: Workspace
-    folder: Folder | None  # Holds the files of a result that was not published.
-
-
-def run(
-    spark: SparkSession,
-    blueprint: Blueprint,
-    feeds: dict[str, Feed],
-    job: Job,
-    execution: Execution | None,
-    delivery: Delivery,
-) -> Finished:
-    execution, feeds, started = execution or Execution(), feeds | job.feeds, time.perf_counter()
-    with ExitStack() as cleanup, explained(f"The {job.command} job"):
-        publication, folder, parent = None, None, execution.work_dir
-        if delivery.out:
-            publication = Publication(spark, delivery.out, delivery.overwrite)
-            cleanup.callback(publication.close)
-            if not (parent or session.local_cores(spark)):
-                parent = publication.path.rpartition("/")[0]
-        workspace = Workspace.of(spark, parent)
-        cleanup.callback(workspace.sweep)
-        directory = (
-            publication.staging if publication else (folder := workspace.folder("result")).path
+    def plan(self, workspace: Workspace) -> tuple[Size, Plan]:
+        """Read the inputs, and choose the runner."""
+        with self.monitor.journal.stage("read"):
+            read_once(workspace, list(self.feeds.values()))
+        size = self.blueprint.size({name: feed.tally for name, feed in self.feeds.items()})
+        memory, job = self.execution.memory, self.job
+        budget = parse_bytes(memory) if memory else session.default_budget(self.spark)
+        return size, make_plan(
+            size, job.footprint, self.execution.blocks, budget, job.one_task_reason
         )
-        with Monitor(spark) as monitor:
-            with monitor.journal.stage("read"):
-                read_once(workspace, list(feeds.values()))
-            plan, schemas = _compute(
-                workspace, monitor, blueprint, feeds, job, execution, directory
+
+    def deliver(self, delivery: Delivery) -> Finished:
+        with ExitStack() as cleanup, explained(f"The {self.job.command} job"):
+            target = _open(self.spark, delivery, self.job.command)
+            cleanup.callback(target.close)
+            earlier = target.existing(self._input_paths())
+            if earlier and not self.job.keeps_current:
+                _require_overwrite(delivery)
+            work_dir = self.execution.work_dir or default_work_dir(self.spark, delivery.out)
+            workspace = Workspace.of(self.spark, work_dir)
+            cleanup.callback(workspace.sweep)
+            cleanup.enter_context(self.monitor)
+            staging = target.stage(workspace)
+            size, plan = self.plan(workspace)
+            digest = self._digest(delivery.out) if delivery.out else None
+            if earlier and self.job.keeps_current:
+                if earlier.get("digest") == digest:
+                    return Finished(earlier, target, workspace, was_current=True)
+                _require_overwrite(delivery)
+
+            log.info("Plan: %s", plan)
+            writers = min(
+                int(self.job.output_bytes(size) // _BYTES_PER_WRITER) + 1,
+                session.task_slots(self.spark),
             )
-        manifest = _manifest(spark, job, feeds, plan, monitor, time.perf_counter() - started)
-        if publication:
-            publication.commit(manifest)
-    return Finished(
-        manifest, publication.path if publication else directory, schemas, workspace, folder
-    )
+            inputs = {name: feed.chunks for name, feed in self.feeds.items() if feed.chunks}
+            with self._checkpoints(target, plan) as checkpoints:
+                schemas = Runner(workspace, self.monitor, plan, writers, checkpoints).run(
+                    self._program(), inputs, staging
+                )
+                manifest = self._manifest(plan, digest, checkpoints)
+                self.job.gate(manifest)
+                render = self.job.render if delivery.report else None
+                report = render and partial(render, manifest, self.monitor.journal.sketches)
+                target.commit(schemas.get(""), manifest, report)
+            return Finished(manifest, target, workspace)
+
+    def _input_paths(self) -> Iterator[str]:
+        """An earlier result may be replaced by its own refresh."""
+        yield from filter(None, [self.execution.work_dir])
+        for name, feed in self.feeds.items():
+            if name != "previous":
+                yield from (
+                    [feed.path]
+                    if feed.path
+                    else {file.rpartition("/")[0] for file in feed.frame.inputFiles()}
+                )
+
+    def _program(self) -> Program:
+        packers = {name: feed.packer for name, feed in self.feeds.items()}
+        tallies = {name: feed.tally for name, feed in self.feeds.items()}
+        return Program(self.blueprint, self.job.work, list(self.job.feeds), packers, tallies)
+
+    def _digest(self, out: str | None = None, *more: object) -> str:
+        """Stands for the content of the inputs, and all that is done with it."""
+        import joblib
+
+        feeds = {
+            name: feed
+            for name, feed in self.feeds.items()
+            if not (name == "previous" and out and feed.path == out)
+        }
+        inputs = {
+            name: (feed.packer, feed.tally.rows, feed.tally.fingerprint)
+            for name, feed in feeds.items()
+        }
+        return joblib.hash((inputs, self.blueprint, self.job.work, version("graphlab-spark"), more))
+
+    @contextmanager
+    def _checkpoints(self, target: Destination, plan: Plan) -> Iterator[Checkpoints | None]:
+        """State is kept after a failure that running again may get past."""
+        place = target.resume_directory(self.execution.work_dir)
+        if place is None:
+            yield None
+            return
+        checkpoints = Checkpoints(
+            *open_path(self.spark, place), self._digest(None, plan.blocks, plan.budget)
+        )
+        try:
+            with explained(f"The {self.job.command} job"):
+                yield checkpoints
+        except (InputError, GateError, LostState):
+            checkpoints.discard()
+            raise
+        checkpoints.discard()
+
+    def _manifest(
+        self, plan: Plan, digest: str | None, checkpoints: Checkpoints | None
+    ) -> Manifest:
+        journal = self.monitor.journal
+        return {
+            "format_version": self.job.format_version,
+            "command": self.job.command,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": {"python": platform.python_version(), "spark": self.spark.version}
+            | {name: version(name) for name in _LIBRARIES},
+            "parameters": self.job.parameters
+            | {"directed": self.blueprint.directed, "max_degree": self.blueprint.max_degree},
+            "inputs": {name: feed.facts for name, feed in self.feeds.items()},
+            "digest": digest,
+            "execution": {
+                "runner": plan.runner,
+                "blocks": plan.blocks,
+                "task_bytes": plan.task_bytes,
+                "jobs_resumed": checkpoints.skipped if checkpoints else 0,
+            },
+            **journal.facts,
+            "warnings": journal.warnings,
+            "seconds": journal.seconds | {"total": round(time.perf_counter() - self.started, 3)},
+        }
 
 
-def _compute(
-    workspace: Workspace,
-    monitor: Monitor,
-    blueprint: Blueprint,
-    feeds: dict[str, Feed],
-    job: Job,
-    execution: Execution,
-    directory: str,
-) -> tuple[Plan, dict[str, StructType]]:
-    spark, tallies = workspace.spark, {name: feed.tally for name, feed in feeds.items()}
-    size = blueprint.size(tallies)
-    budget = parse_bytes(execution.memory) if execution.memory else session.default_budget(spark)
-    plan = make_plan(size, job.footprint, execution.blocks, budget, job.one_task_reason)
-    log.info("Plan: %s", plan)
-    writers = min(int(job.output_bytes(size) // _BYTES_PER_WRITER) + 1, session.task_slots(spark))
-    packers = {name: feed.packer for name, feed in feeds.items()}
-    program = Program(blueprint, job.work, list(job.feeds), packers, tallies)
-    inputs = {name: feed.chunks for name, feed in feeds.items() if feed.chunks}
-    return plan, Runner(workspace, monitor, plan, writers).run(program, inputs, directory)
+def default_work_dir(spark: SparkSession, out: str | None) -> str | None:
+    """Beside the output, or None for a temporary one."""
+    if not out or out.startswith(TABLE_PREFIX) or session.local_cores(spark):
+        return None
+    return open_path(spark, out)[1].rpartition("/")[0]
 
 
-def _manifest(
-    spark: SparkSession,
-    job: Job,
-    feeds: dict[str, Feed],
-    plan: Plan,
-    monitor: Monitor,
-    seconds: float,
-) -> dict[str, Any]:
-    libraries = ("graphlab-spark", "numba", "numpy", "pyarrow", "scikit-learn", "scipy")
-    return {
-        "format_version": job.format_version,
-        "command": job.command,
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"python": platform.python_version(), "spark": spark.version}
-        | {name: version(name) for name in libraries},
-        "parameters": job.parameters,
-        "inputs": {name: feed.facts for name, feed in feeds.items()},
-        "execution": {"runner": plan.runner, "blocks": plan.blocks, "task_bytes": plan.task_bytes},
-        **monitor.journal.facts,
-        "warnings": monitor.journal.warnings,
-        "seconds": monitor.journal.seconds | {"total": round(seconds, 3)},
-    }
+def _open(spark: SparkSession, delivery: Delivery, command: str) -> Destination:
+    if delivery.out is None:
+        return Scratch(spark)
+    if not delivery.out.strip():
+        raise InputError("--out is empty. Name a directory or a table.")
+    if not (delivery.out.startswith(TABLE_PREFIX) or delivery.out_format):
+        return DirectoryPublication(spark, delivery.out)
+    if command == "build":
+        raise InputError("A saved graph has several tables, so its --out must be a directory.")
+    return TablePublication(spark, delivery.out, delivery.out_format)
+
+
+def _require_overwrite(delivery: Delivery) -> None:
+    if not delivery.overwrite:
+        shown = without_credentials(delivery.out or "")
+        raise InputError(f"{shown} already exists. Give --overwrite to replace that result.")

@@ -24,6 +24,8 @@ class Input:
     raw: DataFrame
     is_text: bool = False  # Its numbers are still text.
     facts: dict[str, object] = field(default_factory=dict)
+    nodes: DataFrame | None = None  # that an edge input has besides the ends of its edges
+    is_symmetric: bool = False  # Each row stands for both directions.
     columns: dict[str, Column] = field(default_factory=dict)
     used: dict[str, str] = field(default_factory=dict)  # our name: the user's
     form: str = ""  # for features: "dense", "columns", "sparse" or "text"
@@ -37,11 +39,17 @@ class Input:
         used = set(self.used.values())
         return [name for name in self.raw.columns if name not in used]
 
+    @property
+    def subject(self) -> str:
+        """How a message starts."""
+        noun = {"previous": "previous results", "corpus": "walks", "excluded": "nodes to exclude"}
+        return f"The {noun.get(self.role, self.role)} ({self.source.describe()})"
+
     def type_of(self, name: str) -> T.DataType:
         return self.raw.schema[name].dataType
 
     def error(self, problem: str) -> InputError:
-        return InputError(f"The {self.role} ({self.source.describe()}) {problem}")
+        return InputError(f"{self.subject} {problem}")
 
     def find(self, usual: tuple[str, ...], option: str = "") -> str | None:
         """The column that `option` names, or else the first unused one with a usual name."""
@@ -84,7 +92,7 @@ class Input:
         """A numeric column as double. Text stays text, so that an error can quote it."""
         kind, column = self.type_of(name), quoted(name)
         if isinstance(kind, T.StringType):
-            return F.translate(column, ",.", ".,") if self.source.decimal == "," else column
+            return F.translate(column, ",.", ".,") if self.source.decimal == "comma" else column
         if not isinstance(kind, T.NumericType | T.BooleanType | T.NullType):
             raise self.error(f"have {kind.simpleString()} in column {name!r}, not numbers.")
         return column.cast("double")
@@ -123,6 +131,11 @@ def edge_columns(table: Input) -> Input:
     else:
         table.used.pop("weight", None)
     return table
+
+
+def mirrored(frame: DataFrame) -> DataFrame:
+    swap = {"src": "dst", "dst": "src", "src_type": "dst_type", "dst_type": "src_type"}
+    return frame.union(frame.select(*(swap.get(name, name) for name in frame.columns)))
 
 
 def node_columns(table: Input, typed: bool) -> Input:

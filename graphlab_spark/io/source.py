@@ -22,8 +22,8 @@ class Reading(Options):
         None, "Whether a text file's first row names its columns. Needed only when unclear."
     )
     skip_rows: int = option(0, "Lines to skip at the top of each text file.", at_least=0)
-    encoding: str = option("utf-8", "The encoding of a text file, such as windows-1252.")
-    decimal: Literal[".", ","] = option(".", "The decimal mark in a text file.")
+    encoding: str = option("utf-8", "The encoding of a text file, such as iso-8859-1 or utf-16.")
+    decimal: Literal["point", "comma"] = option("point", "The decimal mark in a text file.")
     where: str | None = option(None, "Keep only the rows that pass this Spark SQL condition.")
 
 
@@ -79,4 +79,5 @@ class Source(Reading, EdgeColumns, NodeColumns):
 
 def flag_for(role: str, name: str) -> str:
     """The flag that sets an option for one input: --format for edges, else --labels-format."""
-    return flag(name if role == "edges" else f"{role}_{name}")
+    prefix = {"edges": "", "corpus": "", "excluded": "exclude_nodes_"}.get(role, f"{role}_")
+    return flag(prefix + name)

@@ -11,7 +11,7 @@ from graphlab_spark.engine import Array, Blocks, Engine, Footprint, Size
 from graphlab_spark.errors import EXAMPLES, InputError, examples
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.arrays import mix_all, starts
-from graphlab_spark.graph.blocks import BlockGraph, align
+from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.feature_packing import SPARSE_FORMS
 from graphlab_spark.graph.text import HASHED_COLUMNS
 from graphlab_spark.linalg.svd import right_vectors
@@ -52,7 +52,7 @@ def features_of(graph: BlockGraph, tf_idf: bool = False) -> Features | None:
         return None
     engine, form, width = graph.engine, graph.features.form, graph.features.chunks.width
     with engine.journal.stage("features"):
-        table = one_row_each(graph, align(engine, graph.keys, graph.features.chunks)[0], "features")
+        table = one_row_each(graph, graph.match(graph.features.chunks, "features"), "features")
         if not width:
             raise InputError("Every row of the features is empty. Check --feature-columns.")
         sizes = engine.map(len, graph.keys)

@@ -45,7 +45,6 @@ def corpus_batches(
     if graph.walks:
         yield engine.map(stored, graph.walks, graph.node_count)
         return
-    walking.require_onward_edges(graph)
     roads = engine.map(roads_of, links.rows, links.columns)
     if engine.blocks == 1:
         yield engine.map(WalkCorpus, roads, bias, walking)

@@ -37,6 +37,7 @@ def walk(method: Walks, graph: BlockGraph) -> Output:
         return engine.map(_pieces, scheme, corpus, graph.keys_at(visited))
 
     with engine.journal.stage("walk"):
+        method.require_onward_edges(graph)
         batches = map(named, corpus_batches(graph, method, _BYTES_PER_TOKEN))
         first = next(batches)
     engine.journal.record(walks=graph.node_count * method.walks)

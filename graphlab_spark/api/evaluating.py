@@ -1,0 +1,193 @@
+"""evaluate, as a job and as users call it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import functions as F
+
+from graphlab_spark.api.jobs import classifier_footprint, labels_feed
+from graphlab_spark.classification import Auto, BeliefPropagation, LabelSpreading, Relational
+from graphlab_spark.classification.problem import Classifier
+from graphlab_spark.embedding import DeepWalk, Spectral
+from graphlab_spark.embedding.method import Embedder
+from graphlab_spark.engine import Footprint, Size
+from graphlab_spark.engine.plan import Execution
+from graphlab_spark.errors import InputError
+from graphlab_spark.evaluation import job as evaluation
+from graphlab_spark.evaluation.job import Protocol
+from graphlab_spark.graph.graph import Graph
+from graphlab_spark.graph.inputs import Feed
+from graphlab_spark.graph.job import Delivery, Job
+from graphlab_spark.graph.method import Method
+from graphlab_spark.graph.packing import LabelPacker
+from graphlab_spark.io.columns import Input, quoted
+from graphlab_spark.io.manifests import Manifest
+from graphlab_spark.options import split_options
+from graphlab_spark.report.page import render
+from graphlab_spark.report.tables import as_html, as_text, score_table
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """The scores of some methods. It prints as a table."""
+
+    facts: Manifest
+
+    def to_pandas(self) -> Any:
+        """A row for each method. Each figure's standard deviation is in FIGURE_std."""
+        import pandas as pd
+
+        return pd.DataFrame(self.facts["scores"]).set_index("method")
+
+    def __repr__(self) -> str:
+        return as_text(score_table(self.facts))
+
+    def _repr_html_(self) -> str:
+        return as_html(score_table(self.facts))
+
+
+def evaluate(
+    graph: Any,
+    known: Any = None,
+    methods: Sequence[Method] | None = None,
+    *,
+    execution: Execution | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Compare classifiers and embeddings on held-out labels or, with no labels, held-out edges.
+
+    `options`: repeats, train_share, splits, date_column, test_from, multi_label, positive, k, seed.
+    """
+    protocol, delivery = split_options(options, Protocol, Delivery)
+    graph = Graph.of(graph)
+    finished = graph.run(evaluate_job(graph, known, methods, protocol), execution, delivery)
+    return Evaluation(finished.manifest)
+
+
+def default_methods(has_labels: bool, directed: bool, multi_label: bool) -> list[type[Method]]:
+    if not has_labels:
+        return [DeepWalk] if directed else [Spectral, DeepWalk]
+    beliefs = [] if multi_label else [BeliefPropagation]
+    return [
+        Auto,
+        Relational if directed else LabelSpreading,
+        *beliefs,
+        DeepWalk if directed else Spectral,
+    ]
+
+
+def evaluate_job(
+    graph: Graph, known: Any, methods: Sequence[Method] | None, protocol: Protocol
+) -> Job:
+    directed = graph.blueprint.directed
+    if methods is None:
+        methods = [
+            kind() for kind in default_methods(known is not None, directed, protocol.multi_label)
+        ]
+    if not (
+        isinstance(methods, Sequence) and methods and all(isinstance(m, Method) for m in methods)
+    ):
+        raise InputError(
+            f"The methods must be a list such as [gl.Auto(), gl.DeepWalk()], not {methods!r}."
+        )
+    for method in methods:
+        method.require_suitable(directed, "features" in graph.feeds)
+        if known is None and not isinstance(method, Embedder):
+            raise InputError(
+                f"To evaluate {method.name}, give --labels. Only embeddings do without."
+            )
+        if isinstance(method, Classifier):
+            method.require_inputs(True, False, protocol.multi_label)
+    feeds = _feeds(graph, known, protocol)
+
+    def footprint(size: Size) -> Footprint:
+        each = (
+            classifier_footprint(method, size) if feeds else method.footprint(size)
+            for method in methods
+        )
+        return reduce(Footprint.or_later, each) + Footprint(
+            per_arc=0 if feeds else 60, fixed=200 << 20
+        )
+
+    protocol = replace(protocol, splits=None)
+    parameters = protocol.settings() | {"methods": [method.parameters() for method in methods]}
+    reason = next(filter(None, (method.one_task_reason() for method in methods)), None)
+    work = partial(evaluation.evaluate, list(methods), protocol)
+    return Job(
+        "evaluate", work, feeds, footprint, lambda size: 0, parameters, reason, render=render
+    )
+
+
+def _feeds(graph: Graph, known: Any, protocol: Protocol) -> dict[str, Feed]:
+    has_splits, by_date = protocol.splits is not None, protocol.date_column
+    if (
+        (has_splits and by_date)
+        or (protocol.test_from and not by_date)
+        or (known is None and (has_splits or by_date))
+    ):
+        raise InputError(
+            "Split --labels either by --splits, or by --date-column with any --test-from."
+        )
+    if known is None:
+        return {}
+    labels = graph.node_table(known, "labels")
+    parts = _own_parts(graph.node_table(protocol.splits, "splits")) if has_splits else None
+    if by_date:
+        labels.used["date"] = labels.named(by_date)
+        parts = _parts_by_date(
+            replace(labels, role="splits", columns=dict(labels.columns), used=dict(labels.used)),
+            protocol,
+        )
+    feeds = {"labels": labels_feed(graph, labels)}
+    if parts:
+        feeds["splits"] = Feed.of(
+            parts, LabelPacker(graph.blueprint.scheme, parts.used, label_type=pa.string())
+        )
+    return feeds
+
+
+def _own_parts(table: Input) -> Input:
+    table.used["part"], index = table.named("part"), table.find(("splitindex", "split", "fold"))
+    name = quoted(index).cast("string") if index else F.lit("")
+    table.columns["label"] = F.concat(name, F.lit(":"), F.lower(quoted(table.used["part"])))
+    return table
+
+
+def _parts_by_date(table: Input, protocol: Protocol) -> Input:
+    column = quoted(table.used["date"])
+    is_number = table.type_of(table.used["date"]).simpleString() in (
+        "int",
+        "bigint",
+        "smallint",
+        "double",
+    )
+
+    def moment(value: Any) -> Any:
+        return (
+            value.cast("double")
+            if is_number
+            else F.try_to_timestamp(value.cast("string")).cast("double")
+        )
+
+    if (
+        unreadable := table.raw.where(column.isNotNull() & moment(column).isNull())
+        .select(column)
+        .take(1)
+    ):
+        raise table.error(f"have dates such as {unreadable[0][0]!r}. Write them as 2027-01-31.")
+    first = (
+        moment(F.lit(protocol.test_from))
+        if protocol.test_from
+        else F.percentile_approx(moment(column), protocol.train_share)
+    )
+    found = table.raw.select(first).take(1)
+    if not found or found[0][0] is None:
+        raise table.error(
+            "have no date to split at. Check --date-column, and write --test-from as 2027-01-31."
+        )
+    is_later = moment(column) >= found[0][0] if protocol.test_from else moment(column) > found[0][0]
+    table.columns["label"] = F.when(is_later, ":test").when(~is_later, ":train")
+    return table

@@ -1,0 +1,164 @@
+"""Runs the steps of a TOML file on one graph, which is built once."""
+
+import logging
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from graphlab_spark.cli.inputs import Values, open_graph, source_of
+from graphlab_spark.cli.steps import STEPS, Step
+from graphlab_spark.engine.plan import Execution
+from graphlab_spark.errors import GraphLabError, InputError, suggestion
+from graphlab_spark.graph.job import Finished
+from graphlab_spark.graph.running import default_work_dir
+from graphlab_spark.options import require_known
+
+log = logging.getLogger("graphlab_spark")
+
+_STEPS = {step.name: step for step in STEPS}
+_SHARED_BY_TABLES = ("id_column", "label_column", "node_type")
+
+
+class _Placeholders(Template):
+    """${date} or ${steps.vectors}. A bare $ is itself, and $${ is ${."""
+
+    pattern = (
+        r"\$(?:(?P<escaped>\$)(?=\{)|\{(?P<braced>[\w.-]+)\}|(?P<named>(?!))|(?P<invalid>(?!)))"  # type: ignore[assignment]
+    )
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    graph: Values
+    execution: Values
+    steps: list[tuple[str, Step, Values]]
+
+    def run(self, spark: SparkSession, on_finished: Callable[[Finished, str], None]) -> None:
+        graph = open_graph(self.graph)
+        if len(self.steps) > 1 and "graph" not in self.graph:
+            log.info("Building the graph, once for all steps")
+            graph = graph.built(self._execution_for_build(spark))
+        for name, step, values in self.steps:
+            log.info("Step %s", name)
+            own = (
+                graph.with_features(source_of("features", values))
+                if "features" in values
+                else graph
+            )
+            on_finished(
+                step.run({**self.execution, **values}, own, keeps_current=True), values["out"]
+            )
+
+    def _execution_for_build(self, spark: SparkSession) -> Execution:
+        execution = Execution.pick(self.execution)
+        return replace(
+            execution,
+            work_dir=execution.work_dir or default_work_dir(spark, self.steps[0][2]["out"]),
+        )
+
+
+def load(path: str, settings: list[str]) -> Pipeline:
+    """Read and check the whole file. `settings` are NAME=VALUE."""
+    try:
+        document = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"Could not read {path} as TOML in UTF-8: {error}") from None
+    with _within(path):
+        require_known(document, ["vars", "graph", "execution", "steps"])
+        variables = {name: str(value) for name, value in _section(document, "vars").items()}
+        for setting in settings:
+            if "=" not in setting:
+                raise InputError(f"--set takes NAME=VALUE, not {setting!r}.")
+        variables |= dict(setting.split("=", 1) for setting in settings)
+        if not document.get("steps") or not isinstance(document["steps"], list):
+            raise InputError("There are no steps. Start each with [[steps]].")
+    with _within(f"{path}, [execution]"):
+        execution = _filled(_section(document, "execution"), variables)
+        require_known(execution, [declared.name for declared in fields(Execution)])
+    with _within(f"{path}, [graph]"):
+        graph = _filled(_section(document, "graph"), variables)
+        require_known(graph, _STEPS["build"].graph_option_names())
+        _STEPS["build"].check(graph | execution | {"out": "unused"})
+    steps = []
+    for number, given in enumerate(document["steps"], 1):
+        with _within(f"{path}, step {number}"):
+            steps.append(_step(_filled(given, variables), graph, number))
+            name, _, values = steps[-1]
+            if any(
+                name == other or values["out"] == earlier["out"] for other, _, earlier in steps[:-1]
+            ):
+                raise InputError("An earlier step has the same name or the same `out`.")
+            variables[f"steps.{name}"] = values["out"]
+    return Pipeline(graph, execution, steps)
+
+
+def _step(values: dict[str, Any], graph: Values, number: int) -> tuple[str, Step, Values]:
+    command = values.pop("command", None)
+    if not isinstance(command, str) or command not in _STEPS:
+        raise InputError(f"`command` is {command!r}. {suggestion(str(command), _STEPS)}")
+    step, name = _STEPS[command], str(values.pop("name", f"{number}-{command}"))
+    for option in values.keys() & {*step.graph_option_names(), "corpus"} - set(_SHARED_BY_TABLES):
+        if not option.startswith(("feature", "text_column")):
+            raise InputError(f"All steps share one graph, so `{option}` does not belong in a step.")
+    values = {option: graph[option] for option in _SHARED_BY_TABLES if option in graph} | values
+    step.check({**graph, **values})
+    return name, step, values
+
+
+def _section(document: dict[str, Any], name: str) -> dict[str, Any]:
+    if not isinstance(section := document.get(name, {}), dict):
+        raise InputError(f"`{name}` must be a table: start it with [{name}].")
+    return section
+
+
+def _filled(table: Any, variables: Mapping[str, str]) -> dict[str, Any]:
+    """With variables filled in, and keys as Python spells them."""
+
+    def fill(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [fill(key, item) for item in value]
+        if isinstance(value, dict):
+            return _filled(value, variables) if key == "edges" else value
+        if not isinstance(value, str):
+            return value
+        # In a condition, a variable is text between quotes and cannot end them.
+        known = (
+            {n: _as_sql_text(v) for n, v in variables.items()}
+            if key.endswith("where")
+            else variables
+        )
+        try:
+            return _Placeholders(value).substitute(known)
+        except KeyError as error:
+            (name,) = error.args
+            way_out = (
+                "Name an earlier step so."
+                if name.startswith("steps.")
+                else f"Give --set {name}=VALUE."
+            )
+            raise InputError(f"`{key}` uses ${{{name}}}, which is not set. {way_out}") from None
+
+    if not isinstance(table, dict):
+        raise InputError("A step must be a table: start it with [[steps]].")
+    filled = {key.replace("-", "_"): fill(key, value) for key, value in table.items()}
+    if "edges" in filled and not isinstance(filled["edges"], list):
+        filled["edges"] = [filled["edges"]]
+    return filled
+
+
+def _as_sql_text(value: str) -> str:
+    return value.replace("\\", "\\\\").replace("'", "\\'").replace('"', '\\"')
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except GraphLabError as error:
+        raise type(error)(f"In {place}: {error}") from None

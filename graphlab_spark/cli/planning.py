@@ -1,0 +1,107 @@
+"""The plan command: what a job would need, before it runs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graphlab_spark.api.jobs import labels_feed
+from graphlab_spark.cli import spark
+from graphlab_spark.cli.inputs import LabelInputs, Values, open_graph, source_of
+from graphlab_spark.cli.spark import Connection
+from graphlab_spark.cli.steps import STEPS, Step
+from graphlab_spark.engine import Size, session
+from graphlab_spark.engine.plan import Execution, Plan, make_plan, parse_bytes, show_bytes
+from graphlab_spark.engine.workspace import Workspace
+from graphlab_spark.errors import InputError
+from graphlab_spark.graph.job import Job
+from graphlab_spark.graph.running import Run
+from graphlab_spark.options import Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures(Options):
+    """A size in figures, in place of a graph."""
+
+    node_count: int | None = option(None, "The number of nodes.", at_least=1)
+    edge_count: int | None = option(None, "The number of edges.", at_least=1)
+    class_count: int = option(8, "The number of classes, if --labels is not given.", at_least=2)
+    feature_count: int = option(0, "Dense features for each node.", at_least=0)
+    weighted: bool = option(False, "The edges have weights.")
+
+    def size(self, directed: bool) -> Size:
+        if not (self.node_count and self.edge_count):
+            raise InputError("Give both --node-count and --edge-count, or a graph with --edges.")
+        return Size(
+            self.node_count,
+            self.edge_count * (1 if directed else 2),
+            self.weighted,
+            directed,
+            self.edge_count * (24 if self.weighted else 16),
+            self.class_count,
+            self.feature_count,
+            4 * self.node_count * self.feature_count,
+        )
+
+
+PLAN = Step(
+    "plan",
+    """Say how a job would run: blocks, memory, shuffle and Spark settings.
+
+    graphlab-spark plan --edges edges.parquet --method bp --class-count 8
+    graphlab-spark plan --node-count 1000000000 --edge-count 20000000000 --memory 8g
+    """,
+    lambda graph, method, values: Job("plan", dict),
+    (Figures, LabelInputs),
+    (),
+    [method for step in STEPS for method in step.methods],
+    publishes=False,
+)
+
+
+def explain(values: Values, connection: Connection) -> str:
+    figures, execution, method = Figures.pick(values), Execution.pick(values), PLAN.method(values)
+    assert method is not None
+    if figures.node_count or figures.edge_count:
+        size = figures.size(values.get("directed", False))
+        budget = (
+            parse_bytes(execution.memory) if execution.memory else session.machine_memory() // 2
+        )
+        plan = make_plan(size, method.footprint, execution.blocks, budget, method.one_task_reason())
+    else:
+        PLAN.check(values)
+        session_, graph = spark.start(connection), open_graph(values)
+        labels = source_of("labels", values)
+        feeds = {"labels": labels_feed(graph, graph.node_table(labels, "labels"))} if labels else {}
+
+        def footprint(size: Size) -> Any:
+            return method.footprint(replace(size, classes=size.classes or figures.class_count))
+
+        job = Job("plan", dict, feeds, footprint, one_task_reason=method.one_task_reason())
+        size, plan = Run(session_, graph.blueprint, graph.feeds, job, execution).plan(
+            Workspace.of(session_, execution.work_dir)
+        )
+    return _describe(size, plan, method.name)
+
+
+def _describe(size: Size, plan: Plan, method: str) -> str:
+    cores = 4 if plan.blocks == 1 else 1
+    megabytes = (plan.task_bytes >> 20) + 1
+    shuffle = f"up to {show_bytes(plan.shuffle_bytes)}" if plan.blocks > 1 else "none"
+    edges = size.arcs // (1 if size.directed else 2)
+    return "\n".join(
+        [
+            f"Graph: about {size.nodes:,} nodes and {edges:,} edges",
+            f"Method: {method}",
+            f"Runner: {plan.runner}",
+            f"Blocks: {plan.blocks:,}",
+            f"Memory per task: at most {show_bytes(plan.task_bytes)}, of {show_bytes(plan.budget)} "
+            "allowed",
+            f"Shuffle per round: {shuffle}",
+            "Spark settings for a cluster, with executors of 4 cores:",
+            "  --conf spark.executor.cores=4",
+            f"  --conf spark.task.cpus={cores}",
+            "  --conf spark.executor.memory=4g",
+            f"  --conf spark.executor.memoryOverhead={megabytes * 4 // cores + 512}m",
+            "  --conf spark.driver.memory=2g",
+            f"and for the job: --blocks {plan.blocks} --memory {plan.budget >> 20}m",
+        ]
+    )

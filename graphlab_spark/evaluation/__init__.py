@@ -1,0 +1,1 @@
+"""Comparing methods on labels or edges that they did not see."""

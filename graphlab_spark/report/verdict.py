@@ -1,0 +1,122 @@
+"""Says in plain words whether to trust a result."""
+
+from typing import Literal, NamedTuple
+
+from graphlab_spark.io.manifests import Manifest
+from graphlab_spark.report.tables import HEADINGS
+
+_LOW_COVERAGE = 0.9
+
+
+class Verdict(NamedTuple):
+    tone: Literal["good", "doubtful", "unmeasured"]
+    headline: str
+    details: list[str]
+
+
+def verdict(manifest: Manifest) -> Verdict:
+    judge = {"classify": _of_labels, "evaluate": _of_scores}.get(manifest["command"], _unmeasured)
+    tone, headline, details = judge(manifest)
+    status = manifest.get("status", {})
+    if missing := status.get("unreached", 0) + status.get("isolated", 0):
+        share = missing / sum(status.values())
+        details.append(
+            f"{missing:,} nodes ({share:.1%}) got no result, since nothing connects them to what "
+            "is known."
+        )
+        tone = "doubtful" if share > 1 - _LOW_COVERAGE else tone
+    if previous := manifest.get("previous"):
+        details.append(drift_sentence(previous))
+    if manifest["warnings"]:
+        tone = "doubtful" if manifest.get("convergence", {}).get("converged") is False else tone
+    return Verdict(tone, headline, details + manifest["warnings"])
+
+
+def drift_sentence(previous: Manifest) -> str:
+    if "changed" in previous:
+        change = f"{previous['changed']:,} of {previous['compared']:,} labels changed"
+    else:
+        change = f"vectors moved by a mean cosine distance of {previous['drift']:.4f}"
+    return f"Since the previous run, {change}."
+
+
+def _of_labels(manifest: Manifest) -> Verdict:
+    inferred, held = manifest["status"]["inferred"], manifest.get("held_out")
+    if not held:
+        advice = "To measure it, give more labels to --method auto, or use --min-score or evaluate."
+        return Verdict(
+            "unmeasured", f"{inferred:,} nodes were labelled. Accuracy was not measured.", [advice]
+        )
+    accuracy, floor, count = held["accuracy"], held["majority_accuracy"], held["nodes"]
+    margin = 2 * (max(accuracy * (1 - accuracy), 1 / count) / count) ** 0.5
+    details = [
+        f"That is measured on {count:,} labels that the method did not see, give or take "
+        f"{100 * margin:.1f} points. Always guessing the commonest class gets {floor:.1%}. It "
+        "holds as far as the labelled nodes are like the others."
+    ]
+    ranks_well = len(manifest["classes"]) == 2 and (held["roc_auc"] or 0) > 0.7
+    if ranks_well:
+        details.append(
+            f"As a ranking, its ROC AUC is {held['roc_auc']:.2f} and its average precision "
+            f"{held['average_precision']:.2f}."
+        )
+    if accuracy - margin > floor:
+        return Verdict(
+            "good",
+            f"About {accuracy:.0%} of the {inferred:,} inferred labels should be right.",
+            details,
+        )
+    use = " Sort by probability instead." if ranks_well else ""
+    return Verdict(
+        "doubtful",
+        f"At {accuracy:.0%}, the labels are not clearly better than a guess.{use}",
+        details,
+    )
+
+
+def _of_scores(manifest: Manifest) -> Verdict:
+    figure = main_figure(manifest)
+    rows = [row for row in manifest["scores"] if figure in row]
+    best = max(rows, key=lambda row: row[figure])
+    floor = next((row[figure] for row in rows if row["method"] == "majority"), 0.5)
+    tone: Literal["good", "doubtful"] = (
+        "good" if best[figure] - 2 * (best.get(f"{figure}_std") or 0) > floor + 0.02 else "doubtful"
+    )
+    details = [
+        f"That is the mean of {best['splits']} split(s) of the {manifest['task']}. A guess gets "
+        f"{floor:.3f}."
+    ]
+    return Verdict(
+        tone, f"{best['method']} does best, with {HEADINGS[figure]} {best[figure]:.3f}.", details
+    )
+
+
+def main_figure(manifest: Manifest) -> str:
+    if manifest["task"] == "links":
+        return "roc_auc"
+    has_focus = len(manifest["classes"]) == 2 or manifest["parameters"]["positive"] is not None
+    return (
+        "average_precision"
+        if has_focus and "average_precision" in manifest["scores"][0]
+        else "micro_f1"
+    )
+
+
+def _unmeasured(manifest: Manifest) -> Verdict:
+    status = manifest.get("status", {})
+    if manifest["command"] == "embed":
+        count, dim = sum(status.values()) - status["isolated"], manifest["parameters"]["dim"]
+        advice = "Their quality was not measured. `evaluate` does that, with or without labels."
+        return Verdict("unmeasured", f"{count:,} nodes have vectors of {dim} dimensions.", [advice])
+    if manifest["command"] == "rank":
+        advice = "A score says how close a node is to the seeds, and is no probability."
+        seeds = manifest["seeds"]["matched"]
+        return Verdict(
+            "unmeasured", f"{status['ranked']:,} nodes were ranked from {seeds:,} seeds.", [advice]
+        )
+    what = (
+        f"{manifest['walks']:,} walks were written."
+        if "walks" in manifest
+        else "The graph is built."
+    )
+    return Verdict("good", what, [])

@@ -1,0 +1,44 @@
+import sys
+
+import pytest
+from every_method import *  # noqa: F403
+from every_method import CLASSIFIERS, EDGES, KNOWN, assert_agrees
+from services import QUICK_JVM, SPARK_BIN, free_port, running
+
+import graphlab_spark as gl
+from graphlab_spark.cli.spark import Connection, start
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    home, port = tmp_path_factory.mktemp("connect"), free_port()
+    settings = {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.ui.enabled": "false",
+        "spark.driver.extraJavaOptions": QUICK_JVM,
+        "spark.hadoop.fs.viewfs.mounttable.lake.link./data": home.as_uri(),
+    }
+    command = [
+        SPARK_BIN / "spark-submit",
+        "--master",
+        "local[2]",
+        *(f"--conf={k}={v}" for k, v in settings.items()),
+    ]
+    command += [
+        "--class",
+        "org.apache.spark.sql.connect.service.SparkConnectServer",
+        "spark-internal",
+    ]
+    with running(command, home / "log", port, PYSPARK_PYTHON=sys.executable):
+        session = start(Connection(master=f"sc://127.0.0.1:{port}"))
+        yield session
+        session.stop()
+
+
+def test_a_store_that_only_the_server_reaches_needs_a_table(spark, remote):
+    with pytest.raises(gl.InputError, match="--out table:"):
+        gl.walk(EDGES, out=f"{remote}/out")
+    execution = gl.Execution(blocks=2, work_dir=remote)
+    result = gl.classify(EDGES, KNOWN, CLASSIFIERS[1], execution=execution, out="table:labelled")
+    assert_agrees(result.toPandas(), CLASSIFIERS[1], 2)
