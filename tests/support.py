@@ -101,7 +101,9 @@ def _frame(engine, output):
     frame = pa.concat_tables(tables or [output.schema.empty_table()]).to_pandas()
     if "id" in frame:
         frame = frame.set_index(["type", "id"] if "type" in frame else "id").sort_index()
-    frame.attrs.update(engine.journal.facts, warnings=engine.journal.warnings)
+    frame.attrs.update(
+        engine.journal.facts, warnings=engine.journal.warnings, seconds=engine.journal.seconds
+    )
     return frame
 
 

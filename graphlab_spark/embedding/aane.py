@@ -24,6 +24,7 @@ from graphlab_spark.linalg.svd import OVERSAMPLE, right_vectors, squared_norm
 from graphlab_spark.linalg.tall import Tall, spans, times, total_inner, unit_rows
 from graphlab_spark.options import option
 
+_PULL = 0.7  # Stronger pulls lose accuracy where linked nodes are not much alike.
 _SAME_PLACE = 1e-5  # Nearer than this, an edge does not pull: the norm has no slope at 0.
 
 
@@ -65,13 +66,13 @@ class AANE(Embedder):
             return engine.total(engine.map(_weighted_length, links.rows, h, links.pull(h)))
 
         pull = self.pull
-        if pull is None:  # The edges then weigh on a typical node as a middle direction of S does.
+        if pull is None:  # The edges then weigh on a node about as a middle direction of S.
             mean_length, mean_degree = (
                 edge_lengths(h) / graph.arc_count,
                 graph.arc_count / graph.node_count,
             )
             pull = (
-                float(2 * np.median(values[values > 0] ** 2) * mean_length / mean_degree)
+                float(_PULL * np.median(values[values > 0] ** 2) * mean_length / mean_degree)
                 if values.any()
                 else 0.0
             )

@@ -7,6 +7,7 @@ from typing import Literal
 from graphlab_spark.embedding import cooccurrence, rotation, skipgram, with_gensim
 from graphlab_spark.embedding.gradients import padded
 from graphlab_spark.embedding.method import Embedder
+from graphlab_spark.embedding.spectral import across_types
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph
@@ -83,7 +84,7 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
             vectors, each = engine.split(trained, 2)
             losses = engine.collect(each)[0]
         engine.journal.record(loss=losses)
-        return vectors
+        return across_types(graph, vectors)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,7 +35,7 @@ class Spectral(Embedder):
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
         engine = graph.engine
-        vectors = self.structure(graph)
+        vectors = across_types(graph, self.structure(graph))
         if features := features_of(graph, tf_idf=True):
             vectors = engine.map(
                 side_by_side,
@@ -88,3 +88,16 @@ def _smooth(csr: Csr, pulled: Array, x: Array, share: float) -> Array:
     out = csr.mean(pulled)
     out += x if share == 1 else share * x
     return out
+
+
+def across_types(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
+    """With node types, put each node where its neighbours and theirs are.
+
+    Users and items then share one space, in which a rare item is no nearer by mere chance.
+    """
+    engine = graph.engine
+    if not graph.scheme.typed or graph.directed or graph.walks:
+        return vectors
+    near = engine.map(unit_rows, graph.links.mean(engine.map(unit_rows, vectors)))
+    far = engine.map(unit_rows, graph.links.mean(near))
+    return engine.map(unit_rows, engine.map(np.add, near, far))

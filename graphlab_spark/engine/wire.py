@@ -16,6 +16,7 @@ from graphlab_spark.errors import GraphLabError
 PIECE = 1 << 16
 _BATCH = 64 * PIECE
 _NUMBERS = ["block", "slot", "source", "parts", "part", "size", "offset"]
+COLUMNS = [*_NUMBERS, "data"]
 SCHEMA = ", ".join(f"{name} long" for name in _NUMBERS) + ", data binary"
 
 
@@ -52,7 +53,7 @@ def encode(address: Address, value: Any) -> Iterator[pa.RecordBatch]:
             fixed = [np.full(count, n) for n in (*address, len(buffers), part, len(buffer))]
             memory = [None, pa.py_buffer(cuts.astype(np.int32)), pa.py_buffer(data)]
             pieces = pa.Array.from_buffers(pa.binary(), count, memory)
-            yield pa.record_batch([*fixed, start + cuts[:-1], pieces], names=[*_NUMBERS, "data"])
+            yield pa.record_batch([*fixed, start + cuts[:-1], pieces], names=COLUMNS)
 
 
 def write_file(directory: Path, address: Address, value: Any) -> None:

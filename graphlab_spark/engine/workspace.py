@@ -92,7 +92,7 @@ class Workspace:
             return wire.decode(pieces.collect())
         # Observing the write saves a second job to fetch them.
         observation = Observation()
-        reports = F.collect_list(F.when(F.col("slot") == REPORT, F.struct("*")))
+        reports = F.collect_list(F.when(F.col("slot") == REPORT, F.struct(*wire.COLUMNS)))
         watched = pieces.observe(observation, reports.alias("reports"))
         watched.write.mode("overwrite").options(**BLOB_OPTIONS).parquet(folder.path)
         return wire.decode(observation.get["reports"])

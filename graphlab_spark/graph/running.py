@@ -84,7 +84,7 @@ class Run:
                 session.task_slots(self.spark),
             )
             inputs = {name: feed.chunks for name, feed in self.feeds.items() if feed.chunks}
-            with self._checkpoints(target, plan) as checkpoints:
+            with self._checkpoints(target, workspace, plan) as checkpoints:
                 schemas = Runner(workspace, self.monitor, plan, writers, checkpoints).run(
                     self._program(), inputs, staging
                 )
@@ -127,10 +127,12 @@ class Run:
         return joblib.hash((inputs, self.blueprint, self.job.work, version("graphlab-spark"), more))
 
     @contextmanager
-    def _checkpoints(self, target: Destination, plan: Plan) -> Iterator[Checkpoints | None]:
+    def _checkpoints(
+        self, target: Destination, workspace: Workspace, plan: Plan
+    ) -> Iterator[Checkpoints | None]:
         """State is kept after a failure that running again may get past."""
         place = target.resume_directory(self.execution.work_dir)
-        if place is None:
+        if place is None or not workspace.is_visible:
             yield None
             return
         checkpoints = Checkpoints(

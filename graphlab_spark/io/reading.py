@@ -26,7 +26,9 @@ _DEEPEST_PARTITION = 12
 
 def session_for(data: Any) -> SparkSession:
     data = getattr(data, "edges", data) if type(data).__name__ == "GraphFrame" else data
-    return data.sparkSession if is_frame(data) else SparkSession.builder.getOrCreate()
+    if is_frame(data):
+        return data.sparkSession
+    return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
 
 
 def is_frame(data: Any) -> bool:

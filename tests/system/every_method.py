@@ -71,13 +71,9 @@ def test_the_command_line_from_csv_to_a_refreshed_output(spark, tmp_path):
     EDGES.to_csv(tmp_path / "edges.csv", index=False)
     assert main(f"build --edges {tmp_path}/edges.csv --out {tmp_path}/g".split()) == 0
     out = tmp_path / "vectors"
+    nightly = f"--previous-if-exists {out} --out {out} --overwrite"
     for _ in range(2):
-        assert (
-            main(
-                f"embed --graph {tmp_path}/g --dim 8 --previous-if-exists {out} --out {out} --overwrite".split()
-            )
-            == 0
-        )
+        assert main(f"embed --graph {tmp_path}/g --dim 8 {nightly}".split()) == 0
     assert sorted(pd.read_parquet(out).id) == sorted(map(str, TRUTH.index))
     (tmp_path / "edges.csv").write_text("src,dst\n1,2\n3,4,5\n")
     with pytest.raises(gl.InputError, match="more than 2 fields"):

@@ -1,0 +1,154 @@
+"""Whole jobs beside GraphFrames: a new SparkSession, Parquet in to Parquet out, in seconds."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+from system.services import jars
+
+from benchmarks.harness import HERE, graph_path, peer, row, script, table, timed
+
+BARE = """
+from pyspark.sql import SparkSession
+SparkSession.builder.getOrCreate().range(9).mapInArrow(lambda rows: rows, "id long").collect()
+"""
+
+
+def ours(name: str, command: str) -> dict[str, Any]:
+    inputs = ["--edges", graph_path(name) / "edges.parquet"]
+    inputs += ["--labels", graph_path(name) / "labels.parquet"] * command.startswith("classify")
+    return script(HERE / "one_job.py", *command.split(), *inputs)
+
+
+def graphframes(work: str, name: str) -> dict[str, Any]:
+    names = ("graphframes-spark3_2.12", "graphframes-graphx-spark3_2.12")
+    found = peer(
+        "graphframes", work, graph_path(name), jars(*(f"io.graphframes:{n}:0.11.0" for n in names))
+    )
+    row(f"GraphFrames {work}", **found)
+    return found
+
+
+def beside(theirs: float, name: str, command: str) -> dict[str, Any]:
+    job = ours(name, command)
+    more = {"accuracy": job["accuracy"]} if "accuracy" in job else {}
+    memory = {
+        "peak_mb": job["peak"] >> 20,
+        "planned_mb": job["manifest"]["execution"]["task_bytes"] >> 20,
+    }
+    row(command, seconds=job["seconds"], ratio=theirs / job["seconds"], **more, **memory)
+    return job
+
+
+def propagation() -> None:
+    """1m, beside 10 rounds of Pregel; a further round is from a run with more of them"""
+    ours("100k", "classify --blocks 2 --method bp --max-iter 1")  # Compiles the kernels.
+    pregel = graphframes("propagate", "1m")["seconds"]
+    for method, blocks, few, many in [
+        ("relational", 1, 10, 60),
+        ("relational", 8, 10, 20),
+        ("bp", 1, 2, 12),
+        ("bp", 8, 1, 5),
+    ]:
+        command = f"classify --method {method} --blocks {blocks} --tol 0 --max-iter "
+        if method == "bp":
+            command = command.replace(
+                "--tol",
+                f"--potential {[[1 + 9 * (a == b) for a in range(8)] for b in range(8)]}".replace(
+                    ", ", ","
+                )
+                + " --tol",
+            )
+        jobs = [
+            beside(pregel, "1m", f"{command}{rounds}")["manifest"]["seconds"][method]
+            for rounds in (few, many)
+        ]
+        each = (jobs[1] - jobs[0]) / (many - few)
+        row("  a further round", seconds=each, ratio=pregel / 10 / each)
+    beside(pregel, "1m", "classify")
+
+
+def embedding() -> None:
+    """100k, 5 walks of 40, window 10, 128 dimensions, beside walks and Word2Vec"""
+    ours("100k", "embed --method deepwalk --walks 1 --length 3")
+    theirs = graphframes("embed", "100k")["seconds"]
+    for method in ("deepwalk --walks 5", "spectral"):
+        for blocks in (1, 8):
+            beside(theirs, "100k", f"embed --method {method} --blocks {blocks}")
+
+
+def walking() -> None:
+    """1m, 5 walks of 40"""
+    ours("100k", "walk --walks 1 --length 3 --q 2 --blocks 2")
+    theirs = graphframes("walk", "1m")["seconds"]
+    for flags in ("--blocks 1", "--blocks 8", "--blocks 8 --p 0.5 --q 2"):
+        beside(theirs, "1m", f"walk --walks 5 {flags}")
+
+
+def startup() -> None:
+    """the whole process on Cora, beside a script that starts Spark and runs one mapInArrow"""
+    with tempfile.TemporaryDirectory() as scratch:
+        table("cora_planetoid", "labels")[:140].to_parquet(f"{scratch}/labels.parquet")
+        environment = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+
+        def seconds(*arguments: object, **more: str) -> float:
+            command = [sys.executable, *map(str, arguments)]
+            return timed(
+                subprocess.run, command, env=environment | more, capture_output=True, check=True
+            )[1]
+
+        bare = min(seconds("-c", BARE) for _ in range(2))
+        classify = [
+            "-m",
+            "graphlab_spark",
+            "classify",
+            "--edges",
+            graph_path("cora_planetoid") / "edges.parquet",
+        ]
+        classify += [
+            "--labels",
+            f"{scratch}/labels.parquet",
+            "--out",
+            f"{scratch}/out",
+            "--overwrite",
+        ]
+        for method in ("spreading", "auto"):
+            first, later = (
+                seconds(*classify, "--method", method, NUMBA_CACHE_DIR=f"{scratch}/{method}")
+                for _ in range(2)
+            )
+            row(
+                method,
+                seconds=later,
+                bare=bare,
+                ratio=f"{later / bare:.2f}",
+                first_run_adds=first - later,
+            )
+
+
+def formats() -> None:
+    """build on 1m, from other forms of the same edges"""
+    edges, times = pq.read_table(graph_path("1m") / "edges.parquet"), {}
+    as_text = pa.table(
+        {
+            end: pa.compute.binary_join_element_wise("n", edges[end].cast(pa.string()), "")
+            for end in edges.column_names
+        }
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        pq.write_table(edges, f"{scratch}/integers.parquet")
+        pq.write_table(as_text, f"{scratch}/strings.parquet")
+        pyarrow.csv.write_csv(edges, f"{scratch}/edges.csv")
+        for name in ("integers.parquet", "strings.parquet", "edges.csv"):
+            times[name] = script(HERE / "one_job.py", "build", "--edges", f"{scratch}/{name}")[
+                "seconds"
+            ]
+            row(name, seconds=times[name], ratio=f"{times[name] / times['integers.parquet']:.2f}")
+
+
+CASES = [propagation, embedding, walking, startup, formats]
