@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import psutil
 from support import DATA
+from system.services import kill_tree
 
 from graphlab_spark.cli.planted import write_planted
 
@@ -51,23 +53,39 @@ def table(name: str, which: str) -> pd.DataFrame:
     return pd.read_parquet(graph_path(name) / f"{which}.parquet")
 
 
-def peer(name: str, *arguments: object) -> Any:
+def peer(name: str, *arguments: object, patience: float | None = None) -> Any:
     """Run peers/NAME_peer.py in its own environment, and return the JSON that it prints last."""
     home = CACHE / "peers" / name
     if not (home / "installed").exists():
         venv.create(home, with_pip=True)
         subprocess.run([home / "bin/pip", "install", "--quiet", *REQUIREMENTS[name]], check=True)
         (home / "installed").touch()
-    return script(HERE / "peers" / f"{name}_peer.py", *arguments, python=home / "bin/python")
+    return script(
+        HERE / "peers" / f"{name}_peer.py",
+        *arguments,
+        python=home / "bin/python",
+        patience=patience,
+    )
 
 
-def script(path: Path, *arguments: object, python: Path | str = sys.executable) -> Any:
+def script(
+    path: Path,
+    *arguments: object,
+    python: Path | str = sys.executable,
+    patience: float | None = None,
+) -> Any:
+    """Returns None if it was stopped after `patience` seconds."""
     environment = os.environ | {"PYSPARK_PYTHON": str(python), "SPARK_LOCAL_IP": "127.0.0.1"}
-    command = [python, path, *map(str, arguments)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{path.name} failed:\n{done.stderr[-3000:]}")
-    return json.loads(done.stdout.splitlines()[-1])
+    command, pipe = [python, path, *map(str, arguments)], subprocess.PIPE
+    process = psutil.Popen(command, env=environment, stdout=pipe, stderr=pipe, text=True)
+    try:
+        output, errors = process.communicate(timeout=patience)
+    except subprocess.TimeoutExpired:
+        kill_tree(process)
+        return None
+    if process.returncode:
+        sys.exit(f"{path.name} failed with status {process.returncode}:\n{errors[-3000:]}")
+    return json.loads(output.splitlines()[-1])
 
 
 def timed(function: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[Any, float]:

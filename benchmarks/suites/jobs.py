@@ -13,6 +13,7 @@ from system.services import jars
 
 from benchmarks.harness import HERE, graph_path, peer, row, script, table, timed
 
+_SESSION_START = 15
 BARE = """
 from pyspark.sql import SparkSession
 SparkSession.builder.getOrCreate().range(9).mapInArrow(lambda rows: rows, "id long").collect()
@@ -26,12 +27,17 @@ def ours(name: str, command: str) -> dict[str, Any]:
 
 
 def graphframes(work: str, name: str) -> dict[str, Any]:
+    """With BENCH_PATIENCE, it is stopped after so many seconds, and ratios are lower bounds."""
     names = ("graphframes-spark3_2.12", "graphframes-graphx-spark3_2.12")
-    found = peer(
-        "graphframes", work, graph_path(name), jars(*(f"io.graphframes:{n}:0.11.0" for n in names))
+    classpath, patience = (
+        jars(*(f"io.graphframes:{n}:0.11.0" for n in names)),
+        float(os.environ.get("BENCH_PATIENCE", 3600)),
     )
-    row(f"GraphFrames {work}", **found)
-    return found
+    found = peer(
+        "graphframes", work, graph_path(name), classpath, patience=patience + _SESSION_START
+    )
+    row(f"GraphFrames {work}", **found or {"stopped_after": patience})
+    return found or {"seconds": patience}
 
 
 def beside(theirs: float, name: str, command: str) -> dict[str, Any]:

@@ -52,7 +52,7 @@ PLAN = Step(
     lambda graph, method, values: Job("plan", dict),
     (Figures, LabelInputs),
     (),
-    [method for step in STEPS for method in step.methods],
+    list(dict.fromkeys(method for step in STEPS for method in step.methods)),
     publishes=False,
 )
 

@@ -136,7 +136,11 @@ def _mixing(classes: list[Any], shown: np.ndarray, counts: np.ndarray) -> Chart:
     encoding = {
         "y": _field("from", "nominal", sort=None, axis=axis),
         "x": _field("to", "nominal", sort=None, axis=axis | {"labelAngle": -60}),
-        "color": _field("share", scale={"scheme": "blues", "domainMin": 0}, legend={"format": "%"}),
+        "color": _field(
+            "share",
+            scale={"range": ["#f7fafc", _INK, "#0b2033"], "domainMin": 0},
+            legend={"format": "%"},
+        ),
     }
     reading = (
         "Each row shows where a class's edges lead, by given and inferred labels. A dark diagonal "

@@ -106,7 +106,10 @@ def _unmeasured(manifest: Manifest) -> Verdict:
     status = manifest.get("status", {})
     if manifest["command"] == "embed":
         count, dim = sum(status.values()) - status["isolated"], manifest["parameters"]["dim"]
-        advice = "Their quality was not measured. `evaluate` does that, with or without labels."
+        advice = (
+            "Their quality was not measured. The evaluate command does that, with or without "
+            "labels."
+        )
         return Verdict("unmeasured", f"{count:,} nodes have vectors of {dim} dimensions.", [advice])
     if manifest["command"] == "rank":
         advice = "A score says how close a node is to the seeds, and is no probability."
