@@ -181,6 +181,24 @@ def test_feature_files_with_gaps_and_decimal_commas(spark, tmp_path):
         built([(8, 9)], features=path)
 
 
+@pytest.mark.parametrize("files", [1, 3, 9])
+def test_a_direct_scan_reads_what_spark_reads(spark, tmp_path, files):
+    edges = pd.DataFrame(
+        {"To": pd.Categorical(list("abcdef") * 15), "from": range(90), "weight": range(90)}
+    )
+    (tmp_path / "a b%").mkdir()
+    for part in range(files):
+        edges.astype({"from": "uint8"})[part::files].to_parquet(
+            tmp_path / f"a b%/{part}.parquet", row_group_size=7
+        )
+    graphs = [
+        gl.Graph.from_edges(e) for e in (tmp_path / "a b%", spark.read.parquet(f"{tmp_path}/a b%"))
+    ]
+    assert [bool(graph.feeds["edges 1"].scan) for graph in graphs] == [True, False]
+    direct, by_spark = (gl.facts(gl.walk(graph, walks=1))["inputs"]["edges 1"] for graph in graphs)
+    assert (direct["rows"], direct["fingerprint"]) == (90, by_spark["fingerprint"])
+
+
 def test_several_edge_tables_make_one_graph(spark):
     buys = gl.Source(
         pd.DataFrame({"user": [1, 2], "item": ["a", "a"], "weight": [3, 3]}),

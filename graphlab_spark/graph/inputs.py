@@ -1,6 +1,7 @@
 """Pairs each input with the packer that checks it, and reads it once."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.packing import Packer
 from graphlab_spark.graph.tally import Tally
 from graphlab_spark.io.columns import Input
+from graphlab_spark.io.scan import Scan
 from graphlab_spark.io.source import flag_for
 
 log = logging.getLogger("graphlab_spark")
@@ -32,6 +34,7 @@ class Feed:
     subject: str  # how a message starts, such as "The labels (a.csv)"
     facts: dict[str, Any]
     path: str | None = None
+    scan: Scan | None = None
     chunks: Stash | None = None
 
     @staticmethod
@@ -51,7 +54,15 @@ class Feed:
         path = table.source.data if isinstance(table.source.data, str) else None
         if table.is_text:
             packer = replace(packer, encoding_flag=flag_for(table.role, "encoding"))
-        return Feed(table.frame, packer, table.subject, facts, path)
+        return Feed(table.frame, packer, table.subject, facts, path, Scan.of(table))
+
+    def reading(self) -> tuple[DataFrame, Callable[..., Any]]:
+        """A frame, and what to do with each of its partitions."""
+        scan, packer = self.scan, self.packer
+        if scan is None:
+            return self.frame, packer
+        parts = self.frame.sparkSession.range(scan.parts, numPartitions=scan.parts)
+        return parts, lambda numbers: packer(scan.batches(numbers))
 
     @property
     def tally(self) -> Tally:
@@ -64,7 +75,7 @@ def read_once(workspace: Workspace, feeds: list[Feed]) -> None:
     if unread := [feed for feed in feeds if feed.chunks is None]:
         doing = "Reading the inputs"
         with session.described(workspace.spark, doing), explained(doing, InputError):
-            stashes = stash(workspace, [(feed.frame, feed.packer) for feed in unread])
+            stashes = stash(workspace, [feed.reading() for feed in unread])
         for feed, chunks in zip(unread, stashes, strict=True):
             tally = Tally.merged(chunks.summaries)
             tally.require_clean(feed.subject)
