@@ -6,6 +6,7 @@ from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import support
@@ -218,6 +219,18 @@ def test_every_form_of_features_gives_the_same_result(spark, tmp_path):
     )
     for other in others:
         assert_allclose(other, first, atol=1e-3)
+
+
+def test_the_labels_column_is_no_feature_whatever_its_name(spark, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"id": range(400), "noise": rng.random(400), "Is Fraud": rng.integers(2, size=400)}
+    )
+    graph = gl.Graph.from_edges(random_edges(0, 400, 800), features=table)
+    graph.save(tmp_path / "g")
+    for each in (graph, gl.Graph.load(tmp_path / "g")):
+        result = gl.classify(each, table[["id", "Is Fraud"]][:300])
+        assert gl.facts(result)["held_out"]["accuracy"] < 0.65
 
 
 def test_one_edge_gives_a_result_and_no_labels_an_error(spark):

@@ -46,10 +46,14 @@ def sparse() -> None:
         compare(name, 10)
 
 
-def large() -> None:
-    """40 walks of 40 on BlogCatalog, and 5 on 100k; ours includes walks and spectral start"""
+def blogcatalog() -> None:
+    """40 walks of 40; our time includes the walks and the spectral start"""
     compare("blogcatalog", 40)
+
+
+def large() -> None:
+    """5 walks of 40 on 100k"""
     compare("100k", 5)
 
 
-CASES = [sparse, large]
+CASES = [sparse, blogcatalog, large]

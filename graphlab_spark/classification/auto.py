@@ -1,6 +1,7 @@
 """The default classifier: many cheap signals, weighed on labels that they did not see."""
 
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -133,10 +134,9 @@ class Auto(Classifier):
                 rows = np.concatenate(
                     engine.collect(engine.map(_stack, *map(sample.take, signals.values()))), axis=1
                 )
+                hidden = fold_of == fold
                 for name, values in zip(signals, rows, strict=True):
-                    held.setdefault(name, np.zeros_like(values))[fold_of == fold] = values[
-                        fold_of == fold
-                    ]
+                    held.setdefault(name, np.zeros_like(values))[hidden] = values[hidden]
                 signals.clear()
         # A node whose class has no other label says nothing of how good the signals are.
         return held, signals, (sample.targets * counts[fold_of]).any(axis=1)
@@ -159,10 +159,8 @@ def _signals(problem: Problem, views: list[View], rounds: int) -> Iterator[Signa
     for first in range(0, len(views), together):
         group = views[first : first + together]
         found = spread_labels(problem, group, rounds)
-        for signals, more in zip(
-            found, propagate_beliefs(problem, network, group) if network else [], strict=False
-        ):
-            signals |= more
+        if network:
+            found = list(map(operator.or_, found, propagate_beliefs(problem, network, group)))
         yield from found
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from graphlab_spark.classification import messages, training
 from graphlab_spark.classification.affinity import learn_potential, path_counts
@@ -23,8 +22,6 @@ from graphlab_spark.classification.reach import has_evidence, nearest_seeds, onl
 from graphlab_spark.classification.signals import log_degrees
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
-from graphlab_spark.errors import EXAMPLES, InputError, examples
-from graphlab_spark.graph import ids
 from graphlab_spark.linalg.features import feature_footprint, features_of
 from graphlab_spark.options import option
 
@@ -81,7 +78,12 @@ class BeliefPropagation(Classifier):
             model = Model(network, engine.map(log_priors, problem.known, priors), given, False)
         logs, outcome = self._settle(model)
         report(engine, outcome)
-        _require_possible(problem, logs)
+        graph.refuse_rows(
+            engine.map(_impossible, logs),
+            "The evidence is impossible under this potential: no class is left for {count} "
+            "node(s), such as {examples}. Put small numbers in place of the zeros in --potential "
+            "or --priors, or fix the labels.",
+        )
         nearest = nearest_seeds(network.links, sources, graph.positions(), outcome.rounds)
         return engine.map(only_reached, engine.map(softmax, logs), nearest)
 
@@ -154,17 +156,5 @@ def _squared_error(logs: Array, hidden: Known) -> float:
     return float(((softmax(logs[hidden.rows]) - hidden.targets) ** 2).sum(dtype=np.float64))
 
 
-def _require_possible(problem: Problem, logs: Blocks[Array]) -> None:
-    engine = problem.graph.engine
-    found = engine.collect(engine.map(_impossible, logs, problem.graph.keys))
-    if count := sum(count for count, _ in found):
-        raise InputError(
-            f"The evidence is impossible under this potential: no class is left for {count:,} "
-            f"node(s), such as {examples(key for _, keys in found for key in keys)}. Put small "
-            "numbers in place of the zeros in --potential or --priors, or fix the labels."
-        )
-
-
-def _impossible(logs: Array, keys: pa.Array) -> tuple[int, list[str]]:
-    rows = np.flatnonzero(~(logs > messages.NEVER / 2).any(axis=1))
-    return len(rows), ids.shown(keys.take(rows[:EXAMPLES]))
+def _impossible(logs: Array) -> Array:
+    return np.flatnonzero(~(logs > messages.NEVER / 2).any(axis=1))

@@ -14,7 +14,6 @@ from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.graph.blocks import Chunks, align
 
 _HIDDEN_SHARE = 0.2
-_MOST_SCORED = 2_000_000  # nodes × classes
 
 
 def with_labels(problem: Problem, known: Blocks[Known]) -> Problem:
@@ -29,9 +28,7 @@ def measure_held_out(method: Classifier, problem: Problem) -> None:
     shown = engine.map(
         _above, problem.known, training.draw_lots(problem, method.seed), _HIDDEN_SHARE
     )
-    hidden = training.sample(
-        problem, method.seed, _MOST_SCORED // len(problem.classes), _HIDDEN_SHARE
-    )
+    hidden = training.sample(problem, method.seed, training.rows_to_score(problem), _HIDDEN_SHARE)
     if len(hidden.lots) < 2 or not (fewer := with_labels(problem, shown)).labelled:
         return
     with journal.aside():

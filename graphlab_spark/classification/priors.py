@@ -9,8 +9,7 @@ import pyarrow as pa
 from graphlab_spark.classification.classes import class_number
 from graphlab_spark.classification.problem import Problem
 from graphlab_spark.engine import Array, Blocks
-from graphlab_spark.errors import EXAMPLES, InputError, examples
-from graphlab_spark.graph import ids
+from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import Chunks
 from graphlab_spark.linalg.features import dense_rows, one_row_each
 
@@ -30,29 +29,22 @@ def node_scores(problem: Problem, priors: Chunks, names: list[Any] | None) -> Bl
             f"classes: {classes[:12]}. Give one for each, or with two classes a single score."
         )
     scores, bad = graph.engine.split(graph.engine.map(_scores, table, graph.keys, places), 2)
-    found = graph.engine.collect(bad)
-    if count := sum(count for count, _ in found):
-        raise InputError(
-            f"The priors of {count:,} node(s) are not probabilities, such as those of "
-            f"{examples(key for _, keys in found for key in keys)}. None may be negative, a row "
-            "may not be all 0, and a single score may not be above 1."
-        )
+    graph.refuse_rows(
+        bad,
+        "The priors of {count} node(s) are not probabilities, such as those of {examples}. None "
+        "may be negative, a row may not be all 0, and a single score may not be above 1.",
+    )
     return scores
 
 
-def _scores(
-    table: pa.Table, keys: pa.Array, places: list[int]
-) -> tuple[Array, tuple[int, list[str]]]:
+def _scores(table: pa.Table, keys: pa.Array, places: list[int]) -> tuple[Array, Array]:
     given = dense_rows(table, len(keys), len(places), np.nan)
     scores = np.repeat(1 - given, 2, axis=1) if len(places) == 1 else np.empty_like(given)
     scores[:, places] = given
     totals = scores.sum(axis=1, keepdims=True)
     bad = np.flatnonzero((scores < 0).any(axis=1) | (totals[:, 0] == 0))
     with np.errstate(invalid="ignore", divide="ignore"):
-        return (scores / totals).astype(np.float32), (
-            len(bad),
-            ids.shown(keys.take(bad[:EXAMPLES])),
-        )
+        return (scores / totals).astype(np.float32), bad
 
 
 def class_shares(given: Any, problem: Problem) -> Array:

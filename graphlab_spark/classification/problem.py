@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from graphlab_spark.classification.classes import all_classes
 from graphlab_spark.engine import Array, Blocks
-from graphlab_spark.errors import EXAMPLES, InputError, examples
-from graphlab_spark.graph import ids
+from graphlab_spark.errors import InputError, examples
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.method import Method
 
@@ -97,16 +96,15 @@ def pose(
     """Match the labels with the graph, and refuse those that no method could learn from."""
     engine = graph.engine
     table = graph.match(labels, "labels")
-    surveys = engine.collect(engine.map(_survey, table, graph.keys))
-    counts: Counter[Any] = sum((survey[0] for survey in surveys), Counter())
-    labelled, torn = sum(s[1] for s in surveys), sum(s[2] for s in surveys)
-    classes = all_classes(sorted(counts), declared)
-    if torn and not multi_label:
-        raise InputError(
-            f"{torn:,} node(s) have more than one label, such as "
-            f"{examples(node for survey in surveys for node in survey[3])}. "
-            "Give --multi-label, or keep one label for each node."
+    if not multi_label:
+        graph.refuse_rows(
+            engine.map(_torn, table),
+            "{count} node(s) have more than one label, such as {examples}. "
+            "Give --multi-label, or keep one label for each node.",
         )
+    surveys = engine.collect(engine.map(_survey, table))
+    counts: Counter[Any] = sum((found for found, _ in surveys), Counter())
+    labelled, classes = sum(nodes for _, nodes in surveys), all_classes(sorted(counts), declared)
     if len(classes) == 1:
         raise InputError(
             f"All {labelled:,} labelled node(s) have the label {classes[0]!r}, and classify needs "
@@ -139,13 +137,17 @@ def _pairs(table: pa.Table, classes: pa.Array) -> tuple[Array, Array]:
     return np.divmod(np.unique(table["row"].to_numpy().astype(np.int64) << 32 | numbers), 1 << 32)
 
 
-def _survey(table: pa.Table, keys: pa.Array) -> tuple[Counter[Any], int, int, list[str]]:
+def _torn(table: pa.Table) -> Array:
+    nodes, labels_each = np.unique(_pairs(table, table["label"].unique())[0], return_counts=True)
+    return nodes[labels_each > 1]
+
+
+def _survey(table: pa.Table) -> tuple[Counter[Any], int]:
+    """The nodes in each class, and in any."""
     classes = table["label"].unique()
     rows, numbers = _pairs(table, classes)
-    nodes, labels_each = np.unique(rows, return_counts=True)
     counts = dict(zip(classes.to_pylist(), np.bincount(numbers).tolist(), strict=True))
-    torn = nodes[labels_each > 1]
-    return Counter(counts), len(nodes), len(torn), ids.shown(keys.take(torn[:EXAMPLES]))
+    return Counter(counts), len(np.unique(rows))
 
 
 def _known(table: pa.Table, keys: pa.Array, classes: list[Any]) -> Known:

@@ -12,6 +12,7 @@ from graphlab_spark.graph.sampling import stream
 from graphlab_spark.linalg.tall import Tall, random_rows, spans
 
 MAX_ROWS = 200_000
+_MOST_SCORED = 100_000
 FOOTPRINT = Footprint(fixed=100 << 20)  # scikit-learn itself
 
 
@@ -59,6 +60,10 @@ def sample(problem: Problem, seed: int, most: int, lots_below: float = 1.0) -> S
     )
     scale = float(weights.mean()) if len(weights) else 1.0
     return Sample(engine, known, targets, weights / scale, drawn, positions, scale)
+
+
+def rows_to_score(problem: Problem) -> int:
+    return min(_MOST_SCORED, 20 * _MOST_SCORED // len(problem.classes))
 
 
 def rows_that_fit(engine: Engine, row_bytes: float) -> int:

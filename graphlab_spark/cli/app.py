@@ -37,13 +37,15 @@ def run(arguments: Sequence[str] | None = None) -> int:
     for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
         logging.getLogger(name).disabled = True
     try:
-        with explained("Spark"):
+        with explained("The command"):
             _app()(arguments, exit_on_error=False, result_action="return_value")
     except CycloptsError:
         return InputError.exit_status
-    except GraphLabError as error:
+    except (Exception, KeyboardInterrupt) as error:
         if "--verbose" in arguments:
             raise
+        if not isinstance(error, GraphLabError):
+            error = GraphLabError(f"{error!r}. --verbose shows where it happened.")
         console.say(Console(stderr=True), f"Error: {error}")
         return error.exit_status
     return 0
@@ -105,7 +107,8 @@ def _app() -> App:
 
 def _run_step(step: Step, values: Values, connection: Connection) -> None:
     step.check(values)
-    spark.start(connection)
+    is_small = "blocks" not in values and all(map(spark.is_small_file, values.get("edges", [None])))
+    spark.start(connection, is_small)
     console.summarise(step.run(values), values["out"])
 
 
@@ -144,5 +147,5 @@ def _run_demo(values: Values, connection: Connection) -> None:
     """
     from graphlab_spark.cli import demo
 
-    spark.start(connection)
+    spark.start(connection, is_small_job=True)
     console.tell(demo.run())

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyspark
 from pyspark import SparkConf, SparkContext
@@ -19,6 +20,7 @@ from graphlab_spark.engine import session
 from graphlab_spark.errors import GraphLabError, InputError, without_credentials
 from graphlab_spark.options import Options, option
 
+_SMALL_FILE = 8 << 20
 # For a local master, and only where nothing else sets them. None changes a result.
 LOCAL_SETTINGS = {
     "spark.driver.host": "127.0.0.1",
@@ -47,14 +49,14 @@ class Connection(Options):
     verbose: bool = option(False, "Show Spark's log, and stack traces.")
 
 
-def start(connection: Connection) -> SparkSession:
+def start(connection: Connection, is_small_job: bool = False) -> SparkSession:
     master = connection.master or os.environ.get("SPARK_REMOTE")
     if running := SparkSession.getActiveSession():
         return running
     if master and master.startswith("sc://"):
         return SparkSession.builder.remote(master).getOrCreate()
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
-        _launch_jvm(connection.verbose)
+        _launch_jvm(connection.verbose, is_small_job)
     elif master:
         raise InputError("Under spark-submit, give --master to spark-submit, before the job file.")
     SparkContext._ensure_initialized()
@@ -71,8 +73,18 @@ def start(connection: Connection) -> SparkSession:
     return spark
 
 
-def _launch_jvm(verbose: bool) -> None:
+def is_small_file(path: object) -> bool:
+    return (
+        isinstance(path, str) and Path(path).is_file() and Path(path).stat().st_size < _SMALL_FILE
+    )
+
+
+def _launch_jvm(verbose: bool, is_small_job: bool) -> None:
     _require_java()
+    if is_small_job:  # The JVM's optimising compiler would cost seconds and save none.
+        os.environ.setdefault(
+            "SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+        )
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(session.machine_memory() >> 22, 1024)}m")
     with tempfile.TemporaryFile() as log, _errors_to(2 if verbose else log.fileno()):

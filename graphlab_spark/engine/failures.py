@@ -34,7 +34,10 @@ def explained(doing: str, kind: type[GraphLabError] = GraphLabError) -> Iterator
             raise (InputError if ours[1] == "InputError" else LostState)(ours[2]) from None
         advice = next((said for sign, said in _ADVICE.items() if re.search(sign, text)), "")
         message = without_credentials(f"{doing} failed: {_cause(text)} {advice}".strip())
-        raise (GraphLabError if advice else kind)(message) from error
+        cause = error if without_credentials(text) == text else None
+        raise (GraphLabError if advice else kind)(message) from cause
+    except OSError as error:
+        raise kind(without_credentials(f"{doing} failed: {error}")) from error
 
 
 def _cause(text: str) -> str:

@@ -32,8 +32,10 @@ class Output:
     # When sharded, rows that are computed only after the earlier ones have been written.
     later: Iterable[Blocks[Sequence[pa.Table]]] = ()
 
-    def batches(self) -> Iterator[Blocks[Sequence[pa.Table]]]:
-        return chain([self.pieces], self.later)
+    def batches(self, engine: Engine) -> Iterator[Blocks[Sequence[pa.Table]]]:
+        for pieces in chain([self.pieces], self.later):
+            engine.forget(pieces)
+            yield pieces
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def write_parquet(engine: Engine, output: Output, directory: Path, spark_schema:
     run = uuid.uuid4().hex[:8]  # So that a reader who listed an earlier result cannot open ours.
     return [
         name
-        for batch, pieces in enumerate(output.batches())
+        for batch, pieces in enumerate(output.batches(engine))
         for name in engine.total(
             engine.map(_write, pieces, batch, engine.numbers(), schema, directory, run)
         )

@@ -141,12 +141,12 @@ def _pulled(size: Size, blocks: int) -> float:
 def _plan(size: Size, method: Footprint, blocks: int, budget: int) -> Plan:
     nodes, arcs, pulled = size.nodes / blocks, size.arcs / blocks, _pulled(size, blocks)
     held = (size.input_bytes + 2 * size.feature_bytes) / blocks
-    building = 2 * size.input_bytes / blocks + arcs * (56 if size.weighted else 24) + pulled * 64
+    building = 2 * size.input_bytes / blocks + arcs * (56 if size.weighted else 24) + pulled * 96
     running = arcs * (method.per_arc + (8 if size.weighted else 4)) + method.fixed
     running += nodes * (method.per_node + 32)
-    # A pulled row is held three times: to send, as it arrives, and in its place.
+    # A message is held to send, in Arrow's batches, as it arrives, and in its place.
     moved = pulled * method.per_pulled_node + arcs * method.per_sent_arc if blocks > 1 else 0
-    peak = _WORKER + held + max(building, running + 3 * moved)
+    peak = _WORKER + held + max(building, running + 4 * moved)
     return Plan(blocks, int(peak), int(moved * blocks), budget)
 
 

@@ -63,6 +63,9 @@ class Engine(ABC):
     def save(self) -> None:  # noqa: B027
         """A hint to save what is live now, because it would otherwise travel with the messages."""
 
+    def forget(self, handle: Blocks[Any]) -> None:  # noqa: B027
+        """A hint that no later call will use this value, so that it need not be saved."""
+
     def progress(self, done: float, total: float, unit: str) -> None:
         """Say how far the current stage will be once the calls made so far have run."""
         self.journal.progress(done, total, unit)

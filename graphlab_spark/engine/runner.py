@@ -154,7 +154,7 @@ def _write(engine: Any, outputs: dict[str, Output], directory: str) -> dict[str,
             if mounted := local_path(path):
                 files = write_parquet(engine, output, mounted, schema.json())
             else:
-                for pieces in output.batches():
+                for pieces in output.batches(engine):
                     engine.frame(pieces, schema).write.mode("append").parquet(path)
             written[name] = _Written(output.schema, files)
     return written

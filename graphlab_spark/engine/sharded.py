@@ -86,6 +86,9 @@ class ShardedEngine(Engine):
         if self._unsaved:
             self._run(None)
 
+    def forget(self, handle: Blocks[Any]) -> None:
+        self._unsaved.discard(handle)
+
     def progress(self, done: float, total: float, unit: str) -> None:
         self._promised = (self.journal.current, done, total, unit)
 

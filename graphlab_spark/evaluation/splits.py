@@ -15,8 +15,6 @@ from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import Chunks
 
-_MOST_SCORED = 2_000_000  # nodes × classes
-
 
 @dataclass(frozen=True)
 class Split:
@@ -29,7 +27,7 @@ def stratified(problem: Problem, count: int, train_share: float, seed: int) -> I
     engine = problem.graph.engine
     for number in range(count):
         key = (seed + 1_000_003 * (number + 1)) % 2**32  # Apart from the folds inside a method.
-        sample = training.sample(problem, key, _MOST_SCORED // len(problem.classes))
+        sample = training.sample(problem, key, training.rows_to_score(problem))
         strata, cuts = _strata(sample.targets, problem.counts), np.ones(len(problem.classes))
         for stratum in np.unique(strata):
             lots = np.append(np.sort(sample.lots[strata == stratum]), 1)
@@ -55,7 +53,7 @@ def _split(problem: Problem, parts: Blocks[tuple[Known, Known]], seed: int) -> S
             "test on, and needs both. Give more labels, or check --train-share, --splits or "
             "--test-from."
         )
-    return Split(train, training.sample(test, seed, _MOST_SCORED // len(problem.classes)))
+    return Split(train, training.sample(test, seed, training.rows_to_score(problem)))
 
 
 def _strata(targets: Array, counts: Array) -> Array:

@@ -47,6 +47,13 @@ class BlockGraph:
         asked = engine.exchange(rows_by_owner, positions, self.links.bounds)
         return engine.map(pa.concat_arrays, engine.exchange(_answer, self.keys, asked))
 
+    def refuse_rows(self, rows: Blocks[Array], message: str) -> None:
+        """Raise `message`, with {count} and {examples} filled in, if any block names a row."""
+        found = self.engine.collect(self.engine.map(_name_rows, rows, self.keys))
+        if count := sum(count for count, _ in found):
+            shown = examples(name for _, names in found for name in names)
+            raise InputError(message.format(count=f"{count:,}", examples=shown))
+
     def match(self, chunks: "Chunks", name: str) -> Blocks[pa.Table]:
         """Like `align`, but say what was left out, and refuse a table of which nothing is left."""
         table, strangers = align(self.engine, self.keys, chunks)
@@ -97,6 +104,7 @@ class Chunks:
 class FeatureChunks:
     chunks: Chunks
     form: str  # "dense", "columns", "sparse" or "text"
+    ignored_column: int | None = None
 
 
 def whole(parts: list[pa.Table], schema: pa.Schema) -> pa.Table:
@@ -113,6 +121,10 @@ def align(
     inbox = engine.exchange(_to_owners, chunks.parts, chunks.schema, engine.blocks)
     table, strangers = engine.split(engine.map(_find_rows, inbox, keys), 2)
     return table, strangers
+
+
+def _name_rows(rows: Array, keys: pa.Array) -> tuple[int, list[str]]:
+    return len(rows), ids.shown(keys.take(rows[:EXAMPLES]))
 
 
 def _positions(bounds: Array, block: int) -> Array:

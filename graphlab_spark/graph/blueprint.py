@@ -62,6 +62,7 @@ class Program:
     work_inputs: list[str]
     packers: dict[str, Packer]
     tallies: dict[str, Tally]
+    label_in_features: int | None = None  # its place among numeric feature columns
 
     def __call__(self, engine: Engine, **parts: Blocks[list[pa.Table]]) -> dict[str, Output]:
         tables = {
@@ -77,7 +78,10 @@ class Program:
         engine.journal.record(graph=graph.facts)
         if isinstance(packer := self.packers.get("features"), FeaturePacker):
             engine.journal.extend("features", form=packer.form, width=tables["features"].width)
-            graph = replace(graph, features=FeatureChunks(tables["features"], packer.form))
+            graph = replace(
+                graph,
+                features=FeatureChunks(tables["features"], packer.form, self.label_in_features),
+            )
         outputs = self.work(graph, **{name: tables[name] for name in self.work_inputs})
         return outputs if isinstance(outputs, dict) else {"": outputs}
 

@@ -152,6 +152,8 @@ class Graph:
             role: Feed(frame, packers[role], f"The saved {role}", dict(described), path)
             for role, frame in frames.items()
         }
+        if form:
+            feeds["features"].facts["columns"] = manifest["inputs"]["features"]["columns"]
         return cls(spark, Blueprint(scheme, facts["directed"], stored=facts), feeds)
 
     def with_features(self, features: Any) -> "Graph":

@@ -26,6 +26,7 @@ from graphlab_spark.graph.inputs import Feed, read_once
 from graphlab_spark.graph.job import Delivery, Finished, Job
 from graphlab_spark.io.destination import Destination, Scratch
 from graphlab_spark.io.manifests import TABLE_PREFIX, Manifest
+from graphlab_spark.io.names import plain
 from graphlab_spark.io.publishing import DirectoryPublication
 from graphlab_spark.io.tables import TablePublication
 
@@ -109,7 +110,10 @@ class Run:
     def _program(self) -> Program:
         packers = {name: feed.packer for name, feed in self.feeds.items()}
         tallies = {name: feed.tally for name, feed in self.feeds.items()}
-        return Program(self.blueprint, self.job.work, list(self.job.feeds), packers, tallies)
+        work, inputs = self.job.work, list(self.job.feeds)
+        return Program(
+            self.blueprint, work, inputs, packers, tallies, _label_in_features(self.feeds)
+        )
 
     def _digest(self, out: str | None = None, *more: object) -> str:
         """Stands for the content of the inputs, and all that is done with it."""
@@ -170,6 +174,17 @@ class Run:
             "warnings": journal.warnings,
             "seconds": journal.seconds | {"total": round(time.perf_counter() - self.started, 3)},
         }
+
+
+def _label_in_features(feeds: dict[str, Feed]) -> int | None:
+    """A feature table may repeat the labels' column, under a name that only the labels tell."""
+    if not {"labels", "features"} <= feeds.keys():
+        return None
+    labels, features = feeds["labels"].facts["columns"], feeds["features"].facts["columns"]
+    numeric = [plain(name) for ours, name in features.items() if ours.startswith("feature")]
+    name = plain(labels["label"])
+    # Columns without a header are named by their places, which tell nothing.
+    return numeric.index(name) if name in numeric and not name.isdigit() else None
 
 
 def default_work_dir(spark: SparkSession, out: str | None) -> str | None:

@@ -61,7 +61,9 @@ def read_text(
     else:
         spans_lines = bool(source.text_column) or any(line.count('"') % 2 for line in head)
         cells = _csv(spark, path, source, role, width, spans_lines, sep=found.delimiter, escape='"')
-        cells = cells.where(~F.coalesce(F.col("_0").rlike(layout.COMMENT), F.lit(False)))
+        first = F.coalesce("_0", F.lit(""))
+        may_be_comment = first.startswith("#") | first.startswith("%")  # Cheaper than the pattern.
+        cells = cells.where(~(may_be_comment & first.rlike(layout.COMMENT)))
     table.raw = _data_rows(cells, found, table)
     table.facts |= {"delimiter": found.delimiter, "header": found.has_header}
     separator = "spaces" if found.delimiter == layout.WHITESPACE else repr(found.delimiter)

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphlab_spark.engine import Array, Blocks, Engine, Footprint, Size
-from graphlab_spark.errors import EXAMPLES, InputError, examples
-from graphlab_spark.graph import ids
+from graphlab_spark.errors import InputError
 from graphlab_spark.graph.arrays import mix_all, starts
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.feature_packing import SPARSE_FORMS
@@ -50,49 +49,50 @@ def features_of(graph: BlockGraph, tf_idf: bool = False) -> Features | None:
     """Text always becomes TF-IDF; with `tf_idf`, other sparse features do too."""
     if graph.features is None:
         return None
-    engine, form, width = graph.engine, graph.features.form, graph.features.chunks.width
+    engine, given = graph.engine, graph.features
     with engine.journal.stage("features"):
-        table = one_row_each(graph, graph.match(graph.features.chunks, "features"), "features")
-        if not width:
+        table = one_row_each(graph, graph.match(given.chunks, "features"), "features")
+        if not given.chunks.width:
             raise InputError("Every row of the features is empty. Check --feature-columns.")
         sizes = engine.map(len, graph.keys)
         present = engine.map(_present, table, sizes)
-        if form not in SPARSE_FORMS:
-            return Features(
-                engine,
-                _dense(engine, table, sizes, present, width, form),
-                present,
-                width,
-                8 * width,
-            )
-        rows = engine.map(_sparse_rows, table, sizes, min(width, HASHED_COLUMNS))
-        del table
-        counts = engine.total(engine.map(_column_counts, rows, present))
-        counts, documents = counts[:-1], counts[-1]
-        kept = np.sort(
-            np.argsort(-counts, kind="stable")[: min(MAX_COLUMNS, max(np.count_nonzero(counts), 1))]
+        if given.form in SPARSE_FORMS:
+            rows = engine.map(_sparse_rows, table, sizes, min(given.chunks.width, HASHED_COLUMNS))
+            del table
+            return _sparse(engine, rows, present, given.form == "text", tf_idf)
+        rows = engine.map(
+            dense_rows, table, sizes, given.chunks.width, np.nan if given.form == "columns" else 0
         )
-        is_dense = form != "text" and counts.sum() > _DENSE_SHARE * documents * len(kept)
-        if is_dense:
-            rows = _to_unit_scale(engine, engine.map(_densify, rows, kept), documents)
-        else:
-            idf = (
-                np.log((1 + documents) / (1 + counts[kept])) + 1
-                if tf_idf or form == "text"
-                else None
-            )
-            rows = engine.map(_weigh, rows, kept, idf, form == "text")
-        return Features(engine, rows, present, len(kept), 12 * counts.sum() / documents + 8)
+        del table
+        if given.form == "columns":
+            rows = _standardised(engine, rows, given.ignored_column)
+        rows = _to_unit_scale(
+            engine, rows, int(engine.total(engine.map(np.count_nonzero, present)))
+        )
+        return Features(engine, rows, present, given.chunks.width, 8 * given.chunks.width)
 
 
 def one_row_each(graph: BlockGraph, table: Blocks[pa.Table], name: str) -> Blocks[pa.Table]:
-    found = graph.engine.collect(graph.engine.map(_repeats, table, graph.keys))
-    if count := sum(count for count, _ in found):
-        raise InputError(
-            f"The {name} repeat {count:,} id(s), such as "
-            f"{examples(key for _, keys in found for key in keys)}. Keep one row for each node."
-        )
+    message = (
+        f"The {name} repeat {{count}} id(s), such as {{examples}}. Keep one row for each node."
+    )
+    graph.refuse_rows(graph.engine.map(_repeats, table), message)
     return table
+
+
+def _sparse(
+    engine: Engine, rows: Blocks[Tall], present: Blocks[Array], is_text: bool, tf_idf: bool
+) -> Features:
+    totals = engine.total(engine.map(_column_counts, rows, present))
+    counts, documents = totals[:-1], totals[-1]
+    width = min(MAX_COLUMNS, max(int(np.count_nonzero(counts)), 1))
+    kept = np.sort(np.argsort(-counts, kind="stable")[:width])
+    if not is_text and counts.sum() > _DENSE_SHARE * documents * width:
+        rows = _to_unit_scale(engine, engine.map(_densify, rows, kept), documents)
+    else:
+        idf = np.log((1 + documents) / (1 + counts[kept])) + 1
+        rows = engine.map(_weigh, rows, kept, idf if tf_idf or is_text else None, is_text)
+    return Features(engine, rows, present, width, 12 * counts.sum() / documents + 8)
 
 
 def dense_rows(table: pa.Table, size: int, width: int, fill: float = 0) -> Array:
@@ -103,10 +103,9 @@ def dense_rows(table: pa.Table, size: int, width: int, fill: float = 0) -> Array
     return out
 
 
-def _repeats(table: pa.Table, keys: pa.Array) -> tuple[int, list[str]]:
+def _repeats(table: pa.Table) -> Array:
     rows = table["row"].to_numpy()
-    repeated = np.unique(rows[1:][np.diff(rows) == 0])
-    return len(repeated), ids.shown(keys.take(repeated[:EXAMPLES]))
+    return np.unique(rows[1:][np.diff(rows) == 0])
 
 
 def _lengths(table: pa.Table) -> Array:
@@ -119,22 +118,13 @@ def _present(table: pa.Table, size: int) -> Array:
     return present
 
 
-def _dense(
-    engine: Engine,
-    table: Blocks[pa.Table],
-    sizes: Blocks[int],
-    present: Blocks[Array],
-    width: int,
-    form: str,
-) -> Blocks[Array]:
-    rows = engine.map(dense_rows, table, sizes, width, np.nan if form == "columns" else 0)
-    if form == "columns":
-        total, count = engine.total(engine.map(_moment, rows, 0.0, 1))
-        mean = total / np.maximum(count, 1)
-        spread = np.sqrt(engine.total(engine.map(_moment, rows, mean, 2))[0] / np.maximum(count, 1))
-        varies = spread > 1e-12 * np.abs(mean)
-        rows = engine.map(_standardise, rows, mean, np.where(varies, spread, np.inf))
-    return _to_unit_scale(engine, rows, int(engine.total(engine.map(np.count_nonzero, present))))
+def _standardised(engine: Engine, rows: Blocks[Array], ignored: int | None) -> Blocks[Array]:
+    """An empty cell, a constant column and the ignored one become 0."""
+    total, count = engine.total(engine.map(_moment, rows, 0.0, 1))
+    mean = total / np.maximum(count, 1)
+    spread = np.sqrt(engine.total(engine.map(_moment, rows, mean, 2))[0] / np.maximum(count, 1))
+    is_used = (spread > 1e-12 * np.abs(mean)) & (np.arange(len(mean)) != ignored)
+    return engine.map(_standardise, rows, mean, np.where(is_used, spread, np.inf))
 
 
 def _moment(rows: Array, centre: Any, power: int) -> Array:
