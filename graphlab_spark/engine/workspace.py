@@ -1,9 +1,11 @@
 """The work directory: where state is saved between Spark jobs, and how it is cleaned."""
 
 import atexit
+import json
 import tempfile
 import uuid
 import weakref
+from base64 import b64decode
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,12 +92,15 @@ class Workspace:
         """Run a job: write its pieces, and return the values that it addressed to the driver."""
         if folder.mounted:
             return wire.decode(pieces.collect())
-        # Observing the write saves a second job to fetch them.
+        # Observing the write saves a second job. As JSON, since Spark 3.5 returns no nested rows.
         observation = Observation()
         reports = F.collect_list(F.when(F.col("slot") == REPORT, F.struct(*wire.COLUMNS)))
-        watched = pieces.observe(observation, reports.alias("reports"))
+        watched = pieces.observe(observation, F.to_json(reports).alias("reports"))
         watched.write.mode("overwrite").options(**BLOB_OPTIONS).parquet(folder.path)
-        return wire.decode(observation.get["reports"])
+        rows = json.loads(observation.get["reports"])
+        return wire.decode(
+            (*map(row.get, wire.COLUMNS[:-1]), b64decode(row["data"])) for row in rows
+        )
 
     def load(self, folder: Folder) -> DataFrame:
         return self.spark.read.schema(wire.SCHEMA).parquet(literal(folder.path))
