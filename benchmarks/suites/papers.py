@@ -1,4 +1,4 @@
-"""The embeddings under the protocols of their papers, with the published figure beside ours."""
+"""The methods under the protocols of their papers, with the published figure beside ours."""
 
 import tempfile
 from typing import Any
@@ -8,12 +8,23 @@ import pandas as pd
 import support
 from scipy.sparse import csr_matrix
 from sklearn.decomposition import TruncatedSVD
+from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
 
 import graphlab_spark as gl
 from benchmarks.harness import CORES, graph_path, peer, row, table
-from benchmarks.scoring import as_arrays, top_k_f1
-from benchmarks.suites.accuracy import NINE, feature_matrix
+from benchmarks.scoring import as_arrays, top_k, top_k_f1
+from benchmarks.suites.accuracy import (
+    NINE,
+    citations,
+    feature_matrix,
+    features,
+    mean_score,
+    public_splits,
+    random_splits,
+    run,
+)
+from graphlab_spark.classification.job import Labelling
 
 
 def embedded(name: str, method: Any, blocks: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -121,6 +132,47 @@ def aane() -> None:
             )
 
 
+def propagation() -> None:
+    """wvRN on BlogCatalog, label propagation on the citation graphs, and auto on tolokers"""
+    edges, labels = table("blogcatalog", "edges"), table("blogcatalog", "labels")
+    nodes = labels.id.drop_duplicates().sample(frac=1, random_state=0)
+    for share, published in [(0.1, 19.51), (0.5, 30.37), (0.9, 34.28)]:
+        known = labels[labels.id.isin(nodes[: int(share * len(nodes))])]
+        result = support.classify(
+            edges, known, gl.Relational(), Labelling(multi_label=True), threads=CORES
+        )
+        scores, truth = as_arrays(
+            result.query("status != 'given'").rename(columns={"probabilities": "vector"}), labels
+        )
+        row(
+            f"wvRN {share:.0%}",
+            ours=top_k(scores, truth[:, result.attrs["classes"]])[0],
+            published=published,
+        )
+    for name, public, random in [
+        ("cora", 68.0, 86.5),
+        ("citeseer", 45.3, 70.64),
+        ("pubmed", 63.0, 83.74),
+    ]:
+        graph, method = f"{name}_planetoid", gl.LabelSpreading()
+        row(
+            f"{name} public", ours=mean_score(graph, method, public_splits(graph)), published=public
+        )
+        row(
+            f"{name} 60%",
+            ours=mean_score(graph, method, random_splits(graph, 0.6, 10, 0.2)),
+            published=random,
+        )
+    areas = [
+        100
+        * roc_auc_score(
+            test, np.stack(run("tolokers", gl.Auto(), train, True).probabilities[test.index])[:, 1]
+        )
+        for train, test in list(public_splits("tolokers"))[:3]
+    ]
+    row("tolokers ROC AUC", auto=np.mean(areas), published_gcn=83.64)
+
+
 def tastes() -> None:
     """recall@20 of held-out items, for 5,000 users and 2,000 items with planted tastes"""
     from pyspark.ml.recommendation import ALS
@@ -162,4 +214,16 @@ def tastes() -> None:
     row("recall@20", **figures)
 
 
-CASES = [deepwalk, node2vec, spectral, pycleora, trainers, tadw, aane, tastes]
+CASES = [
+    deepwalk,
+    node2vec,
+    spectral,
+    pycleora,
+    trainers,
+    tadw,
+    aane,
+    tastes,
+    propagation,
+    citations,
+    features,
+]

@@ -21,10 +21,9 @@ from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.linalg.features import feature_footprint, features_of
 from graphlab_spark.linalg.svd import OVERSAMPLE, right_vectors, squared_norm
-from graphlab_spark.linalg.tall import Tall, spans, times, total_inner, unit_rows
+from graphlab_spark.linalg.tall import Tall, row_norms, spans, times, total_inner, unit_rows
 from graphlab_spark.options import option
 
-_PULL = 0.7  # Stronger pulls lose accuracy where linked nodes are not much alike.
 _SAME_PLACE = 1e-5  # Nearer than this, an edge does not pull: the norm has no slope at 0.
 
 
@@ -65,17 +64,7 @@ class AANE(Embedder):
         def edge_lengths(h: Blocks[Array]) -> float:
             return engine.total(engine.map(_weighted_length, links.rows, h, links.pull(h)))
 
-        pull = self.pull
-        if pull is None:  # The edges then weigh on a node about as a middle direction of S.
-            mean_length, mean_degree = (
-                edge_lengths(h) / graph.arc_count,
-                graph.arc_count / graph.node_count,
-            )
-            pull = (
-                float(_PULL * np.median(values[values > 0] ** 2) * mean_length / mean_degree)
-                if values.any()
-                else 0.0
-            )
+        pull = _default_pull(graph, h, values, edge_lengths(h)) if self.pull is None else self.pull
 
         def update(
             own: Blocks[Array], other: Blocks[Array], dual: Blocks[Array] | None, sign: int
@@ -110,6 +99,27 @@ class AANE(Embedder):
             engine.progress(done + 1, self.max_iter, "rounds")
         engine.journal.record(objective=objectives, pull=pull)
         return h
+
+
+def _default_pull(graph: BlockGraph, h: Blocks[Array], values: Array, edge_lengths: float) -> float:
+    """The edges weigh on a node about as a middle direction of S does, and more where linked
+    nodes have like features."""
+    engine, nodes, mean_length = graph.engine, graph.node_count, edge_lengths / graph.arc_count
+    if not mean_length:
+        return 0.0
+    moments = engine.total(engine.map(_edge_moments, graph.links.rows, h, graph.links.pull(h)))
+    across, own, *centre = moments / graph.arc_count
+    chance = np.dot(centre, centre)
+    agreement = (across - chance) / max(own - chance, 1e-12)  # the correlation across an edge
+    scale = np.median(values[values > 0] ** 2) * mean_length * nodes / graph.arc_count
+    return float(np.clip(8 * agreement, 0.7, 2) * scale)
+
+
+def _edge_moments(csr: Csr, own: Array, pulled: Array) -> Array:
+    """Over all arcs: Σ w h_i·h_j, Σ w h_i·h_i, and Σ w h_i."""
+    degrees = csr.sums().astype(np.float64)
+    across = np.einsum("ij,ij->", own, csr.times(pulled), dtype=np.float64)
+    return np.array([across, degrees @ row_norms(own) ** 2, *np.einsum("i,ij->j", degrees, own)])
 
 
 def _lengths(csr: Csr, own: Array, pulled: Array) -> Array:

@@ -34,9 +34,14 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
         if self.loss == "hierarchical" and self.trainer == "skipgram":
             raise InputError("--loss hierarchical needs --trainer gensim or --trainer factorize.")
 
+    @property
+    def reach(self) -> int:
+        # Far pairs are rare, and the logarithm of a count of 0 or 1 is mostly noise.
+        return self.window or (2 if self.trainer == "factorize" else 10)
+
     def footprint(self, size: Size) -> Footprint:
         if self.trainer == "factorize":
-            return cooccurrence.footprint(self, size, self.window, self.dim)
+            return cooccurrence.footprint(self, size, self.reach, self.dim)
         if self.trainer == "gensim":
             words = Footprint(
                 per_node=12 * self.dim + 400 * (1 + 2 * (self.loss == "hierarchical")),
@@ -56,7 +61,7 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
         engine = graph.engine
         self.require_onward_edges(graph)
         if self.trainer == "factorize":
-            counts = cooccurrence.count_pairs(graph, self, self.window)
+            counts = cooccurrence.count_pairs(graph, self, self.reach)
             if self.loss == "hierarchical":
                 log = cooccurrence.log_probabilities(counts, graph.node_count)
             else:

@@ -50,7 +50,7 @@ def train(
         walking.seed,
     )
     engine.save()
-    band = tiles.window_weights(training.window)[training.window + 1 :].astype(np.float64)
+    band = tiles.window_weights(training.reach)[training.reach + 1 :].astype(np.float64)
     chances = np.minimum(band * PAIRS_PER_TOKEN / band.sum(), 1)
     batches = len(batch_rounds(graph, walking, _TOKEN_BYTES))
     turns, done, losses = training.epochs * batches * blocks, 0, []

@@ -24,7 +24,12 @@ _START_DIM, _START_LENGTH = 128, 1.5
 
 @dataclass(frozen=True, kw_only=True)
 class Training(Options):
-    window: int = option(10, "How many steps apart two nodes may be.", at_least=1, at_most=100)
+    window: int | None = option(
+        None,
+        "How many steps apart two nodes may be. By default 10, or 2 to factorize.",
+        at_least=1,
+        at_most=100,
+    )
     loss: Literal["negative", "hierarchical"] = option(
         "negative", "Negative sampling, or hierarchical softmax."
     )
@@ -38,6 +43,10 @@ class Training(Options):
     learning_rate: float | None = option(
         None, "The first step size. By default, the trainer's own.", above=0, at_most=1
     )
+
+    @property
+    def reach(self) -> int:
+        return self.window or 10
 
     @property
     def negatives(self) -> int:
@@ -56,13 +65,13 @@ def train(
     noise = noise_table(corpus.frequencies())
     model = tiles.Model(inputs, with_padding(start), np.zeros((2, nodes), np.float32), noise)
     batch = tiles.new_batch(
-        nodes, tiles.window_weights(training.window), _SHARED_NEGATIVES, padded(dim)
+        nodes, tiles.window_weights(training.reach), _SHARED_NEGATIVES, padded(dim)
     )
     seen, losses, tile_count = np.zeros(nodes, bool), [], 0
     for epoch in range(training.epochs):
         batch.losses[:] = 0
         for sentences, span in _with_shares(corpus):
-            spans = _tile_spans(sentences, training.window)
+            spans = _tile_spans(sentences, training.reach)
             before, after = ((epoch + share) / training.epochs for share in span)
             rates = learning_rates(training, before, after, len(spans))
             work = tiles.Tiles(sentences.tokens, sentences.tokens, spans, rates, tile_count)

@@ -27,7 +27,7 @@ def train(corpus: Corpus, training: Training, dim: int, seed: int) -> Array:
         model = Word2Vec(
             corpus_file=file.name,
             vector_size=dim,
-            window=training.window,
+            window=training.reach,
             epochs=training.epochs,
             alpha=training.learning_rate or 0.025,
             hs=int(is_hierarchical),
