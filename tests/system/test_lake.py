@@ -33,6 +33,9 @@ def spark_settings(s3, tmp_path_factory):
         "access.key": "test",
         "secret.key": SECRET,
         "input.stream.type": "classic",
+        # The work directory is deleted at exit, when the server is gone.
+        "attempts.maximum": "1",
+        "retry.limit": "1",
     }
     return {f"spark.hadoop.fs.s3a.{name}": value for name, value in s3a.items()} | {
         "spark.driver.extraClassPath": jars(
