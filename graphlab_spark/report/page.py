@@ -90,6 +90,7 @@ def _chart_library() -> str:
         return kept.read_text("utf-8")
     bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(OSError):
+        kept.parent.mkdir(exist_ok=True)
         unfinished = kept.with_suffix(f".{os.getpid()}")
         unfinished.write_text(bundle, "utf-8")
         unfinished.replace(kept)
