@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ import psutil
 from support import DATA
 from system.services import kill_tree
 
+from benchmarks.peaks import peak_memory
 from graphlab_spark.cli.planted import write_planted
 
 HERE = Path(__file__).parent
@@ -94,12 +96,18 @@ def timed(function: Callable[..., Any], *args: Any, **keywords: Any) -> tuple[An
 
 
 def row(title: str, **figures: Any) -> None:
-    shown = (
-        f"{k} {v:,.3f}"
-        if isinstance(v, float) and v < 1
-        else f"{k} {v:,.1f}"
-        if isinstance(v, float)
-        else f"{k} {v}"
-        for k, v in figures.items()
-    )
-    print(f"{title:<34}", " | ".join(shown), flush=True)
+    def shown(value: Any) -> str:
+        return f"{value:,.{3 if value < 1 else 1}f}" if isinstance(value, float) else str(value)
+
+    print(f"{title:<34}", " | ".join(f"{k} {shown(v)}" for k, v in figures.items()), flush=True)
+
+
+def wanted(title: str) -> bool:
+    """BENCH_ONLY is a pattern that picks some rows of a long case."""
+    return bool(re.search(os.environ.get("BENCH_ONLY", ""), title))
+
+
+def job(*arguments: object) -> dict[str, Any]:
+    """One command in a new process: its seconds, its manifest and its processes' peaks."""
+    with peak_memory() as peaks:
+        return script(HERE / "one_job.py", *arguments) | {"peaks": peaks}

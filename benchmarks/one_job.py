@@ -1,55 +1,48 @@
-"""ARGUMENTS...: one command, in a new SparkSession. Prints its seconds and its tasks' peak memory.
+"""ARGUMENTS...: one command, in a new SparkSession. Prints its figures as JSON.
 
 The clock starts when the session is there, as the peers' does.
 """
 
 import json
+import os
 import sys
 import tempfile
-import threading
 import time
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pandas as pd
-import psutil
+from system.services import ROOT
 
 from graphlab_spark.cli import app, spark
 
-peak = 0
 
-
-def watch_workers() -> None:
-    global peak
-    while True:
-        for child in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error, OSError, StopIteration):
-                if "python" in child.name():
-                    lines = Path(f"/proc/{child.pid}/status").read_text().splitlines()
-                    peak = max(peak, 1024 * next(int(s.split()[1]) for s in lines if "VmHWM" in s))
-        time.sleep(0.5)
+def accuracy(out: Path, truth: Path) -> float:
+    found = pd.read_parquet(out, columns=["id", "label", "status"]).query("status != 'given'")
+    found = found.merge(pd.read_parquet(truth), on="id")
+    return (found.label_x == found.label_y).mean()
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    spark.start(spark.Connection())
-    threading.Thread(target=watch_workers, daemon=True).start()
-    started = time.perf_counter()
+    out, mount = Path(scratch) / "out", "spark.hadoop.fs.viewfs.mounttable.bench.link./work"
+    if "--work-dir" in sys.argv:  # As on a cluster: our example settings, and a store of Hadoop's.
+        settings = f"--properties-file {ROOT}/conf/spark.conf --conf {mount}=file:{scratch}"
+        os.environ["PYSPARK_SUBMIT_ARGS"] = f"{settings} pyspark-shell"
+    start, sessions = spark.start, []
+
+    def start_the_clock(*arguments):
+        sessions.append((start(*arguments), time.perf_counter()))
+
+    spark.start = start_the_clock
     with redirect_stdout(sys.stderr):
-        assert app.run([*sys.argv[1:], "--out", f"{scratch}/out"]) == 0
+        assert app.run([*sys.argv[1:], "--out", str(out)]) == 0
+    ((session, started),) = sessions
     figures = {"seconds": time.perf_counter() - started}
-    time.sleep(0.6)
-    figures |= {
-        "peak": peak,
-        "manifest": json.loads(Path(f"{scratch}/out/_manifest.json").read_text()),
-    }
-    if (
-        "classify" in sys.argv
-        and (
-            truth := Path(sys.argv[sys.argv.index("--edges") + 1]).with_name("truth.parquet")
-        ).exists()
-    ):
-        found = pd.read_parquet(f"{scratch}/out", columns=["id", "label", "status"]).merge(
-            pd.read_parquet(truth), on="id"
-        )
-        figures["accuracy"] = (found.label_x == found.label_y)[found.status != "given"].mean()
+    time.sleep(0.6)  # For whoever watches our memory.
+    figures["manifest"] = json.loads((out / "_manifest.json").read_text())
+    status = session.sparkContext._jsc.sc().statusStore()
+    figures["shuffled"] = status.executorSummary("driver").totalShuffleWrite()
+    truth = Path(sys.argv[sys.argv.index("--edges") + 1]).with_name("truth.parquet")
+    if "classify" in sys.argv and truth.exists():
+        figures["accuracy"] = accuracy(out, truth)
     print(json.dumps(figures))

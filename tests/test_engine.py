@@ -12,7 +12,8 @@ from graphlab_spark.engine import Footprint, MemoryEngine, Size, wire
 from graphlab_spark.engine.checkpoints import Checkpoints
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.plan import make_plan
-from graphlab_spark.engine.sharded import EXCHANGES_PER_JOB, ShardedEngine, _partition_keys
+from graphlab_spark.engine.sharded import EXCHANGES_PER_JOB, ShardedEngine
+from graphlab_spark.engine.shuffling import partition_keys
 from graphlab_spark.engine.stages import Node, plan_stages
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import GraphLabError, InputError
@@ -41,9 +42,10 @@ def test_the_runners_agree(spark, remote, blocks, rounds, mounted):
 
 
 def test_each_block_gets_a_partition_of_its_own(spark):
-    keys = spark.createDataFrame([(key,) for key in _partition_keys(7)], "key int")
-    placed = keys.repartition(7, "key").selectExpr("key", "spark_partition_id()").collect()
-    assert dict(map(tuple, placed)) == {key: i for i, key in enumerate(_partition_keys(7))}
+    keys = partition_keys(spark, 7)
+    frame = spark.createDataFrame([(key,) for key in keys], "key int")
+    placed = frame.repartition(7, "key").selectExpr("key", "spark_partition_id()").collect()
+    assert dict(map(tuple, placed)) == {key: block for block, key in enumerate(keys)}
 
 
 @pytest.mark.parametrize("mounted", [True, False])

@@ -1,4 +1,4 @@
-"""EDGES BIASES: GRAPE's millions of steps a second, for each (p, q) in a JSON list."""
+"""EDGES BIASES WALKS: GRAPE's millions of steps a second, for each (p, q) in a JSON list."""
 
 import json
 import sys
@@ -28,6 +28,8 @@ graph.enable()  # Its faster and larger form.
 rates = []
 for p, q in json.loads(sys.argv[2]):
     started = time.perf_counter()
-    walks = graph.random_walks(200_000, walk_length=40, return_weight=1 / p, explore_weight=1 / q)
+    walks = graph.random_walks(
+        int(sys.argv[3]), walk_length=40, return_weight=1 / p, explore_weight=1 / q
+    )
     rates.append(len(walks) * 39 / (time.perf_counter() - started) / 1e6)
 print(json.dumps(rates))

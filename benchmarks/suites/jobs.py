@@ -1,5 +1,6 @@
 """Whole jobs beside GraphFrames: a new SparkSession, Parquet in to Parquet out, in seconds."""
 
+import json
 import os
 import subprocess
 import sys
@@ -11,9 +12,14 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from system.services import jars
 
-from benchmarks.harness import HERE, graph_path, peer, row, script, table, timed
+from benchmarks.harness import graph_path, job, peer, row, table, timed
 
 _SESSION_START = 15
+# A work directory that only Spark reaches makes blocks talk as they do on a cluster.
+SHUFFLED = "--work-dir viewfs://bench/work"
+RUNNERS = ["--blocks 1", "--blocks 8", f"--blocks 8 {SHUFFLED}"]
+_POTENTIAL = [[1 + 9 * (a == b) for a in range(8)] for b in range(8)]
+GIVEN_BP = f"bp --potential {json.dumps(_POTENTIAL, separators=(',', ':'))}"
 BARE = """
 from pyspark.sql import SparkSession
 SparkSession.builder.getOrCreate().range(9).mapInArrow(lambda rows: rows, "id long").collect()
@@ -23,7 +29,7 @@ SparkSession.builder.getOrCreate().range(9).mapInArrow(lambda rows: rows, "id lo
 def ours(name: str, command: str) -> dict[str, Any]:
     inputs = ["--edges", graph_path(name) / "edges.parquet"]
     inputs += ["--labels", graph_path(name) / "labels.parquet"] * command.startswith("classify")
-    return script(HERE / "one_job.py", *command.split(), *inputs)
+    return job(*command.split(), *inputs)
 
 
 def graphframes(work: str, name: str) -> dict[str, Any]:
@@ -41,41 +47,25 @@ def graphframes(work: str, name: str) -> dict[str, Any]:
 
 
 def beside(theirs: float, name: str, command: str) -> dict[str, Any]:
-    job = ours(name, command)
-    more = {"accuracy": job["accuracy"]} if "accuracy" in job else {}
-    memory = {
-        "peak_mb": job["peak"] >> 20,
-        "planned_mb": job["manifest"]["execution"]["task_bytes"] >> 20,
-    }
-    row(command, seconds=job["seconds"], ratio=theirs / job["seconds"], **more, **memory)
-    return job
+    run = ours(name, command)
+    more = {"accuracy": run["accuracy"]} if "accuracy" in run else {}
+    more |= {"peak_mb": run["peaks"]["task"] >> 20, "shuffled_mb": run["shuffled"] >> 20}
+    title = command.replace(SHUFFLED, "shuffled").replace(GIVEN_BP, "bp")
+    row(title, seconds=run["seconds"], ratio=theirs / run["seconds"], **more)
+    return run
 
 
 def propagation() -> None:
     """1m, beside 10 rounds of Pregel; a further round is from a run with more of them"""
     ours("100k", "classify --blocks 2 --method bp --max-iter 1")  # Compiles the kernels.
     pregel = graphframes("propagate", "1m")["seconds"]
-    for method, blocks, few, many in [
-        ("relational", 1, 10, 60),
-        ("relational", 8, 10, 20),
-        ("bp", 1, 2, 12),
-        ("bp", 8, 1, 5),
-    ]:
-        command = f"classify --method {method} --blocks {blocks} --tol 0 --max-iter "
-        if method == "bp":
-            command = command.replace(
-                "--tol",
-                f"--potential {[[1 + 9 * (a == b) for a in range(8)] for b in range(8)]}".replace(
-                    ", ", ","
-                )
-                + " --tol",
-            )
-        jobs = [
-            beside(pregel, "1m", f"{command}{rounds}")["manifest"]["seconds"][method]
-            for rounds in (few, many)
-        ]
-        each = (jobs[1] - jobs[0]) / (many - few)
-        row("  a further round", seconds=each, ratio=pregel / 10 / each)
+    for method, rounds in [("relational", (10, 20)), (GIVEN_BP, (1, 5))]:
+        for runner in RUNNERS:
+            command = f"classify --method {method} {runner} --tol 0 --max-iter"
+            runs = [beside(pregel, "1m", f"{command} {count}") for count in rounds]
+            few, many = (run["manifest"]["seconds"][method.split()[0]] for run in runs)
+            each = (many - few) / (rounds[1] - rounds[0])
+            row("  a further round", seconds=each, ratio=pregel / 10 / each)
     beside(pregel, "1m", "classify")
 
 
@@ -84,15 +74,15 @@ def embedding() -> None:
     ours("100k", "embed --method deepwalk --walks 1 --length 3")
     theirs = graphframes("embed", "100k")["seconds"]
     for method in ("deepwalk --walks 5", "spectral"):
-        for blocks in (1, 8):
-            beside(theirs, "100k", f"embed --method {method} --blocks {blocks}")
+        for runner in RUNNERS:
+            beside(theirs, "100k", f"embed --method {method} {runner}")
 
 
 def walking() -> None:
     """1m, 5 walks of 40"""
     ours("100k", "walk --walks 1 --length 3 --q 2 --blocks 2")
     theirs = graphframes("walk", "1m")["seconds"]
-    for flags in ("--blocks 1", "--blocks 8", "--blocks 8 --p 0.5 --q 2"):
+    for flags in (*RUNNERS, *(f"{runner} --p 0.5 --q 2" for runner in RUNNERS[1:])):
         beside(theirs, "1m", f"walk --walks 5 {flags}")
 
 
@@ -151,9 +141,7 @@ def formats() -> None:
         pq.write_table(as_text, f"{scratch}/strings.parquet")
         pyarrow.csv.write_csv(edges, f"{scratch}/edges.csv")
         for name in ("integers.parquet", "strings.parquet", "edges.csv"):
-            times[name] = script(HERE / "one_job.py", "build", "--edges", f"{scratch}/{name}")[
-                "seconds"
-            ]
+            times[name] = job("build", "--edges", f"{scratch}/{name}")["seconds"]
             row(name, seconds=times[name], ratio=f"{times[name] / times['integers.parquet']:.2f}")
 
 

@@ -1,26 +1,33 @@
-"""Memory: whether plans hold, and models that no task can hold."""
+"""Size: whether plans hold, models that no task can hold, and ten times the usual graph."""
 
+import json
+import os
+import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from system.services import ROOT, SPARK_BIN, running, standalone
 
-from benchmarks.harness import HERE, graph_path, row, script
+from benchmarks.harness import graph_path, job, row, wanted
+from benchmarks.peaks import peak_memory
+from benchmarks.scoring import as_arrays, top_k_f1
+from benchmarks.suites.jobs import GIVEN_BP, SHUFFLED, ours
 from graphlab_spark.cli.planted import write_planted
 from graphlab_spark.engine import lists
 
 COMMANDS = [
     *(f"classify --method {name} --max-iter 3" for name in ("relational", "spreading", "bp")),
-    *(
-        f"classify --method {name} --max-iter 2 --features FEATURES"
-        for name in ("iterative", "correct-smooth")
-    ),
-    "classify",
+    "classify --method iterative --max-iter 2 --features FEATURES",
+    "classify --method correct-smooth --max-iter 2 --features FEATURES",
+    "classify --method auto",
     "rank --max-iter 5",
     "walk --walks 1",
-    "embed",
+    "embed --method spectral",
     *(
         f"embed --method {name} --walks 1 --length 8"
         for name in ("deepwalk", "node2vec --q 2", "deepwalk --trainer factorize")
@@ -29,45 +36,81 @@ COMMANDS = [
 ]
 
 
-def measure(title: str, arguments: list[object]) -> None:
-    job = script(HERE / "one_job.py", *arguments)
-    execution = job["manifest"]["execution"]
+def report(title: str, run: dict[str, Any], **more: Any) -> None:
+    execution, peaks = run["manifest"]["execution"], run["peaks"]
     row(
         title,
-        seconds=job["seconds"],
+        seconds=run["manifest"]["seconds"]["total"],
         blocks=execution["blocks"],
-        peak_mb=job["peak"] >> 20,
-        plan_over_peak=f"{execution['task_bytes'] / job['peak']:.2f}",
+        plan_over_peak=f"{execution['task_bytes'] / peaks['task']:.2f}",
+        **{f"{kind}_mb": peak >> 20 for kind, peak in sorted(peaks.items(), reverse=True)},
+        **more,
     )
 
 
 def plans() -> None:
-    """the planned memory of a task over its measured peak, in one task, with 64 features"""
-    for name in ("100k", "1m"):
+    """the planned memory of a task over its measured peak, with 64 features"""
+    for name, runner in [("100k", ""), ("1m", ""), ("100k", f"--blocks 2 {SHUFFLED}")]:
         graph = graph_path(name)
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.NamedTemporaryFile(suffix=".parquet") as features:
             ids = pq.read_table(graph / "truth.parquet")["id"]
             values = lists(np.random.default_rng(0).random((len(ids), 64), np.float32))
-            pq.write_table(pa.table({"id": ids, "x": values}), f"{scratch}/x.parquet")
+            pq.write_table(pa.table({"id": ids, "x": values}), features.name)
             for command in COMMANDS:
-                known = {"classify": "--labels", "rank": "--seeds"}.get(command.split()[0])
-                inputs = [
-                    "--edges",
-                    graph / "edges.parquet",
-                    *([known, graph / "labels.parquet"] if known else []),
-                ]
-                measure(
-                    f"{name} {command}",
-                    [*command.replace("FEATURES", f"{scratch}/x.parquet").split(), *inputs],
-                )
+                flags = f"{command} {runner}".replace("FEATURES", features.name).split()
+                if known := {"classify": "--labels", "rank": "--seeds"}.get(flags[0]):
+                    flags += [known, str(graph / "labels.parquet")]
+                if wanted(title := f"{name}{' sharded' * bool(runner)} {command}"):
+                    report(title, job(*flags, "--edges", graph / "edges.parquet"))
+
+
+def no_ceiling() -> None:
+    """deepwalk on 2M nodes at 128 dimensions, in tasks of 512 MiB on two executors"""
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        write_planted(home, 2_050_000, 10_000_000)
+        command = [SPARK_BIN / "spark-submit", "--driver-memory", "1g", "--executor-memory", "1g"]
+        command += ["--properties-file", ROOT / "conf/spark.conf"]
+        flags = "--method deepwalk --walks 1 --length 20 --memory 512m --edges edges.parquet"
+        with standalone(home, "1g") as (master, _), peak_memory() as peaks:
+            command += ["--master", master, ROOT / "jobs/embed.py", *flags.split(), "--out", "out"]
+            with running(command, home / "log", PYSPARK_PYTHON=sys.executable) as driver:
+                assert driver.wait() == 0, (home / "log").read_text()[-3000:]
+        truth = pd.read_parquet(home / "truth.parquet")[:20_000]
+        vectors = pd.read_parquet(home / "out", filters=[("id", "in", truth.id)]).set_index("id")
+        manifest = json.loads((home / "out/_manifest.json").read_text())
+        report(
+            f"{manifest['graph']['nodes']:,} nodes",
+            {"manifest": manifest, "peaks": peaks},
+            micro_f1=top_k_f1(*as_arrays(vectors, truth), 0.5)[0],
+        )
 
 
 def past_2_to_31() -> None:
-    """deepwalk with more than 2^31 values in the vectors; takes 20 GB of memory"""
+    """deepwalk in blocks, with more than 2^31 values in each of the model's two matrices"""
     with tempfile.TemporaryDirectory() as scratch:
-        write_planted(Path(scratch), 2_200_000, 12_000_000)
-        flags = "embed --method deepwalk --dim 1024 --walks 1 --length 3 --blocks 1 --memory 40g"
-        measure("2.2M nodes", [*flags.split(), "--edges", f"{scratch}/edges.parquet"])
+        write_planted(Path(scratch), 2_150_000, 12_000_000)
+        flags = "embed --method deepwalk --dim 1024 --walks 1 --length 3 --memory 6g --blocks 8"
+        run = job(*flags.split(), "--edges", f"{scratch}/edges.parquet")
+        report(f"{run['manifest']['status']['trained'] * 1024:,} values", run)
 
 
-CASES = [plans, past_2_to_31]
+def ten_times() -> None:
+    """10m in 80 blocks beside 1m in 8, with a 2 GB driver; takes 40 GB of disk"""
+    os.environ["SPARK_DRIVER_MEMORY"] = "2g"
+    commands = {
+        "relational": "classify --method relational --tol 0 --max-iter 10",
+        "bp": f"classify --method {GIVEN_BP} --tol 0 --max-iter 3",
+        "walk": "walk --walks 1",
+        "spectral": "embed --dim 16",
+    }
+    for title in filter(wanted, commands):
+        per_edge = []
+        for name, blocks in [("1m", 8), ("10m", 80)]:
+            run = ours(name, f"{commands[title]} --blocks {blocks}")
+            per_edge.append(1e6 * run["seconds"] / run["manifest"]["graph"]["edges"])
+            report(f"{title} {name}", run, microseconds_an_edge=per_edge[-1])
+        row(title, time_per_edge=f"{per_edge[1] / per_edge[0]:.2f}")
+
+
+CASES = [plans, no_ceiling, past_2_to_31, ten_times]

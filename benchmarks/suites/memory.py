@@ -25,7 +25,7 @@ def walks() -> None:
     ]
     biases += [(100, 0.01), (0.01, 100), (100, 100)]
     arguments = graph_path("1m") / "edges.parquet", json.dumps(biases)
-    grape, pecanpy = peer("grape", *arguments), peer("pecanpy", *arguments)
+    grape, pecanpy = peer("grape", *arguments, 200_000), peer("pecanpy", *arguments)
     roads = roads_of(support.block_graph(table("1m", "edges")).links.rows.inner[0], np.empty(0))
     for (p, q), *theirs in zip(biases, grape, pecanpy, strict=True):
         walk = partial(local.paths, roads, Bias(1 / p, 1 / q, False), np.uint64(0))
@@ -42,7 +42,7 @@ def spectral() -> None:
     support.embed([(0, 1)], gl.Spectral())
     for name in ("100k", "1m"):
         with tempfile.NamedTemporaryFile() as file:
-            theirs = peer("pycleora", graph_path(name) / "edges.parquet", file.name)
+            theirs = peer("pycleora", graph_path(name) / "edges.parquet", file.name, 128)
         graph = support.block_graph(table(name, "edges"))
         with use_threads(CORES):
             ours = timed(gl.Spectral().vectors, graph)[1]

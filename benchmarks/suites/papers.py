@@ -78,7 +78,7 @@ def pycleora() -> None:
     rows = []
     for name in (*NINE, "tolokers", "blogcatalog", "ppi", "wikipedia_pos", "100k"):
         with tempfile.NamedTemporaryFile() as file:
-            peer("pycleora", graph_path(name) / "edges.parquet", file.name)
+            peer("pycleora", graph_path(name) / "edges.parquet", file.name, 128)
             theirs = pd.read_parquet(file.name)
         ours = support.embed(table(name, "edges"), gl.Spectral(), threads=CORES).loc[theirs.index]
         labels = table(name, "truth")[:20_000]

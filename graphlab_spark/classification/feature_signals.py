@@ -8,9 +8,10 @@ from graphlab_spark.classification import training
 from graphlab_spark.classification.problem import Problem
 from graphlab_spark.classification.signals import log_ratio
 from graphlab_spark.engine import Array, Blocks
-from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.linalg.features import Features
-from graphlab_spark.linalg.tall import Tall, times
+from graphlab_spark.linalg.products import product
+from graphlab_spark.linalg.tall import Tall, scale_rows, times
 
 REDUCED = 128
 _PAGERANK_ROUNDS, _PAGERANK_ALPHA = 8, 0.85
@@ -28,22 +29,25 @@ def opinions(
     if not problem.multi_label:
         yield "features", *_logistic(problem, features, sample)
     own = near = features.reduced(REDUCED, seed)[0]
+    summed = product(problem.graph, links, REDUCED)
     for hops in range(3):
-        near = engine.map(_with_neighbours, links.rows, links.pull(near), near) if hops else near
+        near = engine.map(_with_neighbours, links.rows, summed(near), near) if hops else near
         yield f"features at {hops} hops", *ridge(near, sample)
     for _ in range(_PAGERANK_ROUNDS):
-        near = engine.map(_restart, links.rows, links.pull(near), own)
+        near = engine.map(_restart, links.rows, summed(near), own)
     yield "features by PageRank", *ridge(near, sample)
 
 
-def _with_neighbours(csr: Csr, pulled: Array, own: Array) -> Array:
+def _with_neighbours(csr: Csr, sums: Array, own: Array) -> Array:
     """The mean over a node's neighbours and itself."""
-    share = 1 / (csr.sums()[:, None] + 1)
-    return csr.times(pulled, share[:, 0]) + share * own
+    return scale_rows(sums + own, 1 / (csr.sums() + 1))
 
 
-def _restart(csr: Csr, pulled: Array, own: Array) -> Array:
-    return csr.mean(pulled, _PAGERANK_ALPHA) + np.float32(1 - _PAGERANK_ALPHA) * own
+def _restart(csr: Csr, sums: Array, own: Array) -> Array:
+    return (
+        scale_rows(sums, _PAGERANK_ALPHA * power(csr.sums(), -1))
+        + np.float32(1 - _PAGERANK_ALPHA) * own
+    )
 
 
 def ridge(tall: Blocks[Array], sample: training.Sample) -> tuple[Array, Blocks[Array]]:

@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlab_spark.engine import Array, in_parallel
-from graphlab_spark.linalg.tall import spans
+from graphlab_spark.engine import Array, over_spans
 
 _FOLDS = 5
 _SIDE_PENALTIES = (300.0, 30.0, 3.0)
@@ -91,7 +90,7 @@ class Stacker:
                 self.scores(*self.inputs(degrees[span], *(s[span] for s in signals)))
             )
 
-        in_parallel(fill, spans(len(out), 1 + (1 << 15) // len(self.prior)))
+        over_spans(fill, len(out), 1 + (1 << 15) // len(self.prior))
         return out
 
     def scores(self, signals: Array, side: Array) -> Array:

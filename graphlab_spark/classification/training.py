@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification.problem import Known, Problem
-from graphlab_spark.engine import Array, Blocks, Engine, Footprint, in_parallel
+from graphlab_spark.engine import Array, Blocks, Engine, Footprint, over_spans
 from graphlab_spark.graph.sampling import stream
-from graphlab_spark.linalg.tall import Tall, random_rows, spans
+from graphlab_spark.linalg.tall import Tall, random_rows
 
 MAX_ROWS = 200_000
 _MOST_SCORED = 100_000
@@ -104,7 +104,7 @@ class Fitted:
             else:
                 out[span] = np.eye(self.classes)[self.model.predict(_for_sklearn(x[span]))]
 
-        in_parallel(predict, spans(x.shape[0], 1 << 15))
+        over_spans(predict, x.shape[0], 1 << 15)
         return out
 
 

@@ -107,8 +107,7 @@ def _app() -> App:
 
 def _run_step(step: Step, values: Values, connection: Connection) -> None:
     step.check(values)
-    is_small = "blocks" not in values and all(map(spark.is_small_file, values.get("edges", [None])))
-    spark.start(connection, is_small)
+    spark.start(connection, spark.is_light_for_spark(values))
     console.summarise(step.run(values), values["out"])
 
 
@@ -147,5 +146,5 @@ def _run_demo(values: Values, connection: Connection) -> None:
     """
     from graphlab_spark.cli import demo
 
-    spark.start(connection, is_small_job=True)
+    spark.start(connection, is_light=True)
     console.tell(demo.run())

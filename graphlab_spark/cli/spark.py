@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
+from typing import Any
 
 import pyspark
 from pyspark import SparkConf, SparkContext
@@ -21,6 +23,7 @@ from graphlab_spark.errors import GraphLabError, InputError, without_credentials
 from graphlab_spark.options import Options, option
 
 _SMALL_FILE = 8 << 20
+_QUICK_START = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 # For a local master, and only where nothing else sets them. None changes a result.
 LOCAL_SETTINGS = {
     "spark.driver.host": "127.0.0.1",
@@ -49,14 +52,14 @@ class Connection(Options):
     verbose: bool = option(False, "Show Spark's log, and stack traces.")
 
 
-def start(connection: Connection, is_small_job: bool = False) -> SparkSession:
+def start(connection: Connection, is_light: bool = False) -> SparkSession:
     master = connection.master or os.environ.get("SPARK_REMOTE")
     if running := SparkSession.getActiveSession():
         return running
     if master and master.startswith("sc://"):
         return SparkSession.builder.remote(master).getOrCreate()
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
-        _launch_jvm(connection.verbose, is_small_job)
+        _launch_jvm(connection.verbose, is_light)
     elif master:
         raise InputError("Under spark-submit, give --master to spark-submit, before the job file.")
     SparkContext._ensure_initialized()
@@ -73,18 +76,25 @@ def start(connection: Connection, is_small_job: bool = False) -> SparkSession:
     return spark
 
 
-def is_small_file(path: object) -> bool:
-    return (
-        isinstance(path, str) and Path(path).is_file() and Path(path).stat().st_size < _SMALL_FILE
-    )
+def is_light_for_spark(values: Mapping[str, Any]) -> bool:
+    """Whether few rows will pass through the JVM. Tasks read local Parquet edges themselves."""
+
+    def is_light(name: str, path: object) -> bool:
+        if not isinstance(path, str) or not os.path.exists(path):  # noqa: PTH110  Any text is safe.
+            return False
+        is_scanned = name != "features" and path.endswith(".parquet") and "where" not in values
+        return is_scanned or (Path(path).is_file() and Path(path).stat().st_size < _SMALL_FILE)
+
+    inputs = [("edges", path) for path in values.get("edges", [None])]
+    inputs += [(name, values[name]) for name in ("labels", "features") if name in values]
+    is_local = ":" not in values["out"] + values.get("work_dir", "")
+    return is_local and "previous" not in values and all(starmap(is_light, inputs))
 
 
-def _launch_jvm(verbose: bool, is_small_job: bool) -> None:
+def _launch_jvm(verbose: bool, is_light: bool) -> None:
     _require_java()
-    if is_small_job:  # The JVM's optimising compiler would cost seconds and save none.
-        os.environ.setdefault(
-            "SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
-        )
+    if is_light:  # The JVM's optimising compiler would cost seconds and save none.
+        os.environ.setdefault("SPARK_SUBMIT_OPTS", _QUICK_START)
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(session.machine_memory() >> 22, 1024)}m")
     with tempfile.TemporaryFile() as log, _errors_to(2 if verbose else log.fileno()):

@@ -10,9 +10,9 @@ from graphlab_spark.engine import (
     Blocks,
     Footprint,
     Size,
-    in_parallel,
     kernel,
     over_rows,
+    over_spans,
     prefetch,
     uint64,
 )
@@ -21,7 +21,7 @@ from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.linalg.features import feature_footprint, features_of
 from graphlab_spark.linalg.svd import OVERSAMPLE, right_vectors, squared_norm
-from graphlab_spark.linalg.tall import Tall, row_norms, spans, times, total_inner, unit_rows
+from graphlab_spark.linalg.tall import Tall, row_norms, times, total_inner, unit_rows
 from graphlab_spark.options import option
 
 _SAME_PLACE = 1e-5  # Nearer than this, an edge does not pull: the norm has no slope at 0.
@@ -163,7 +163,7 @@ def _solve(
         right = out[span] + x[span] @ twice + np.float32(rho) * anchor
         out[span] = (right @ vectors / (2 * values + stiffness[span])) @ vectors.T
 
-    in_parallel(solve, spans(len(out)))
+    over_spans(solve, len(out))
     return out
 
 

@@ -1,6 +1,6 @@
 """The matrix that skip-gram implicitly factorizes (Levy and Goldberg, 2014), and its SVD."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,14 +11,14 @@ from graphlab_spark.graph.assembly import Entries, assemble
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr, Matrix, power
 from graphlab_spark.graph.sampling import stream
+from graphlab_spark.linalg.products import product, product_footprint
 from graphlab_spark.linalg.svd import OVERSAMPLE, axes, dominant_basis
 from graphlab_spark.linalg.tall import times, total_inner
 from graphlab_spark.walks.batches import corpus_batches, token_count, walking_footprint
 from graphlab_spark.walks.walking import Walking
 
 _BYTES_PER_PAIR = 64
-_MEMORY_SHARE = 0.4
-_PAIRS_PER_NODE = 4000  # More hardly changes the vectors.
+_MEMORY_SHARE, _MOST_BYTES = 0.4, 8 << 30
 _PASSES = 3
 
 
@@ -31,19 +31,19 @@ class LogMatrix:
 def footprint(walking: Walking, size: Size, window: int, width: int) -> Footprint:
     pairs = min(
         size.nodes * walking.walks * walking.length * window,
-        _pair_budget(size.nodes, size.blocks, size.budget),
+        _pair_budget(size.blocks, size.budget),
     )
-    row = 4 * (width + OVERSAMPLE)
     # A block's pairs touch more nodes than its edges do.
-    pulled = min(2 * pairs / size.blocks, size.nodes) * 3 * row * (size.blocks > 1)
-    own = Footprint(per_node=3 * row, fixed=pairs / size.blocks * _BYTES_PER_PAIR + pulled)
-    return own + walking_footprint(walking, size, 0)
+    products = product_footprint(replace(size, arcs=int(pairs)), width + OVERSAMPLE, 3)
+    ratio = replace(size, arcs=int(pairs)).pulled / max(size.pulled, 1)
+    counting = Footprint(fixed=pairs / size.blocks * _BYTES_PER_PAIR)
+    return counting + walking_footprint(walking, size, 0) + products.pulling(ratio)
 
 
 def count_pairs(graph: BlockGraph, walking: Walking, window: int) -> Matrix:
     """d(w, c): how often c is within `window` steps of w, on either side. Sampled if need be."""
     engine = graph.engine
-    room = _pair_budget(graph.node_count, engine.blocks, engine.memory)
+    room = _pair_budget(engine.blocks, engine.memory)
     share = min(room / (token_count(graph, walking) * window), 1)
     chances, key = np.full(window, share), stream(walking.seed, "pairs")
     found = [
@@ -79,11 +79,10 @@ def factorize(
     graph: BlockGraph, log: LogMatrix, dim: int, penalty: float, seed: int
 ) -> Blocks[Array]:
     """The W that minimises ‖M − W Cᵀ‖² + λ/2 (‖W‖² + ‖C‖²): U (Σ − λ/2)^½."""
-    engine = graph.engine
-    basis = dominant_basis(
-        graph, [log.transposed.times, log.matrix.times] * _PASSES, dim + OVERSAMPLE, seed
-    )
-    projected = log.transposed.times(basis)
+    engine, width = graph.engine, dim + OVERSAMPLE
+    back, forth = (product(graph, matrix, width) for matrix in (log.transposed, log.matrix))
+    basis = dominant_basis(graph, [back, forth] * _PASSES, width, seed)
+    projected = back(basis)
     values, vectors = axes(total_inner(engine, projected, projected), dim)
     shrunk = np.maximum(values - penalty / 2, 0)
     engine.journal.record(
@@ -98,8 +97,8 @@ def squared_weights(csr: Csr) -> float:
     return float(np.einsum("i,i->", csr.weights, csr.weights, dtype=np.float64))
 
 
-def _pair_budget(nodes: int, blocks: int, memory: int) -> float:
-    return min(_MEMORY_SHARE * memory * blocks / _BYTES_PER_PAIR, max(_PAIRS_PER_NODE * nodes, 1e7))
+def _pair_budget(blocks: int, memory: int) -> float:
+    return min(_MEMORY_SHARE * memory, _MOST_BYTES) * blocks / _BYTES_PER_PAIR
 
 
 def _joined(*parts: Entries) -> Entries:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from graphlab_spark.embedding import cooccurrence, rotation, skipgram, with_gensim
 from graphlab_spark.embedding.gradients import padded
@@ -58,7 +58,6 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
         return "--trainer gensim holds the whole model" if self.trainer == "gensim" else None
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
-        engine = graph.engine
         self.require_onward_edges(graph)
         if self.trainer == "factorize":
             counts = cooccurrence.count_pairs(graph, self, self.reach)
@@ -69,8 +68,7 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
             del counts
             return cooccurrence.factorize(graph, log, self.dim, self.penalty, self.seed)
         if self.trainer == "gensim":
-            (corpus,) = corpus_batches(graph, self, 0)
-            return engine.map(with_gensim.train, corpus, self, self.dim, self.seed)
+            return self._in_one_task(graph, with_gensim.train, self.dim, self.seed)
         return self._train(graph, skipgram.spectral_start(graph, self.dim, self.seed))
 
     def vectors_again(self, graph: BlockGraph, start: Callable[[], Blocks[Array]]) -> Blocks[Array]:
@@ -82,14 +80,18 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
     def _train(self, graph: BlockGraph, start: Blocks[Array]) -> Blocks[Array]:
         engine = graph.engine
         if engine.blocks > 1:
-            vectors, losses = rotation.train(graph, self, self, start, self.dim)
+            vectors = rotation.train(graph, self, self, start, self.dim)
         else:
-            (corpus,) = corpus_batches(graph, self, 0)
-            trained = engine.map(skipgram.train, corpus, self, start, self.seed, engine.progress)
-            vectors, each = engine.split(trained, 2)
-            losses = engine.collect(each)[0]
-        engine.journal.record(loss=losses)
-        return across_types(graph, vectors)
+            vectors = self._in_one_task(graph, skipgram.train, start, self.seed, engine.progress)
+        return across_types(graph, vectors, self.dim)
+
+    def _in_one_task(
+        self, graph: BlockGraph, train: Callable[..., Any], *args: Any
+    ) -> Blocks[Array]:
+        engine, (corpus,) = graph.engine, corpus_batches(graph, self, 0)
+        vectors, losses = engine.split(engine.map(train, corpus, self, *args), 2)
+        engine.journal.record(loss=engine.collect(losses)[0])
+        return vectors
 
 
 @dataclass(frozen=True, kw_only=True)

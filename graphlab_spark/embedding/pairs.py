@@ -8,30 +8,47 @@ from graphlab_spark.graph.sampling import draw, fraction
 from graphlab_spark.walks.corpus import TOKENS_PER_PART, Corpus, walk_hashes
 
 
-def sample_pairs(corpus: Corpus, chances: Array, key: np.uint64, both_ways: bool) -> Entries:
-    """Keep two nodes d steps apart with `chances[d - 1]`: both ways round, or one way at random."""
+def chances_by_gap(window: int, pairs_per_token: float) -> Array:
+    """In the proportions of word2vec's random window."""
+    band = np.arange(window, 0, -1)
+    return np.minimum(band * pairs_per_token / band.sum(), 1)
+
+
+def sample_pairs(
+    corpus: Corpus, chances: Array, key: np.uint64, both_ways: bool, lot: tuple[int, int] = (0, 1)
+) -> Entries:
+    """Keep two nodes d steps apart with `chances[d - 1]`: both ways round, or one way at random.
+
+    With a `lot` of (i, n), only the i-th of n random shares of the walks is read.
+    """
+    room_per_token = (1 + both_ways) * min(chances.sum() * 1.5 + 1, len(chances))
 
     def sample(walks: range) -> Array:
         part = corpus.part(walks)
-        room = int(len(part.tokens) * (1 + both_ways) * min(chances.sum() * 1.5 + 1, len(chances)))
-        out = np.empty(room + 2, np.uint64)
-        return out[
-            : _sample(part.tokens, part.offsets, walk_hashes(part) ^ key, chances, both_ways, out)
-        ].copy()
-
-    return Entries(
-        np.concatenate(
-            [np.empty(0, np.uint64), *in_parallel(sample, corpus.spans(TOKENS_PER_PART))]
+        keys, out = (
+            walk_hashes(part) ^ key,
+            np.empty(int(len(part.tokens) * room_per_token) + 2, np.uint64),
         )
-    )
+        chosen = np.flatnonzero(keys % np.uint64(lot[1]) == lot[0])
+        found = _sample(part.tokens, part.offsets, keys, chosen, chances, both_ways, out)
+        return out[:found].copy()
+
+    parts = in_parallel(sample, corpus.spans(TOKENS_PER_PART))
+    return Entries(np.concatenate([np.empty(0, np.uint64), *parts]))
 
 
 @kernel
 def _sample(
-    tokens: Array, offsets: Array, keys: Array, chances: Array, both_ways: bool, out: Array
+    tokens: Array,
+    offsets: Array,
+    keys: Array,
+    walks: Array,
+    chances: Array,
+    both_ways: bool,
+    out: Array,
 ) -> int:
     found = 0
-    for walk in range(len(keys)):
+    for walk in walks:
         for i in range(offsets[walk], offsets[walk + 1]):
             key = draw(keys[walk], i - offsets[walk])
             for gap in range(1, min(len(chances) + 1, offsets[walk + 1] - i)):

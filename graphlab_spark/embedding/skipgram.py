@@ -19,7 +19,7 @@ from graphlab_spark.walks.corpus import Corpus, Sentences
 
 _FIRST_RATE, _LAST_RATE = 0.015, 0.004  # The last is a share of the first.
 _SHARED_NEGATIVES = 24
-_START_DIM, _START_LENGTH = 128, 1.5
+_START_LENGTH = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,7 @@ def train(
     """The vectors, with zeros for nodes that are in no pair, and the mean loss of each pass."""
     (nodes, dim), inputs = start.shape, with_padding(start)
     noise = noise_table(corpus.frequencies())
-    model = tiles.Model(inputs, with_padding(start), np.zeros((2, nodes), np.float32), noise)
+    model = tiles.new_model(inputs, with_padding(start), noise)
     batch = tiles.new_batch(
         nodes, tiles.window_weights(training.reach), _SHARED_NEGATIVES, padded(dim)
     )
@@ -89,14 +89,18 @@ def train(
 def spectral_start(graph: BlockGraph, dim: int, seed: int) -> Blocks[Array]:
     """From a random start, skip-gram needs several times the walks to get as far."""
     undirected = replace(graph, links=both_ways(graph.links, 1, 1)) if graph.directed else graph
-    vectors = Spectral(dim=min(dim, _START_DIM), seed=seed).structure(undirected)
+    vectors = replace(_starter(dim), seed=seed).structure(undirected)
     return graph.engine.map(_widen, vectors, graph.positions(), dim, stream(seed, "start"))
 
 
 def start_footprint(size: Size, dim: int) -> Footprint:
-    return Spectral(dim=min(dim, _START_DIM)).footprint(size) + Footprint(
-        per_arc=60 * size.directed
-    )
+    both = Footprint(per_arc=60 * size.directed)
+    return _starter(dim).footprint(replace(size, feature_columns=0)) + both
+
+
+def _starter(dim: int) -> Spectral:
+    """A rough one does as well as the default. A narrow one does not."""
+    return Spectral(dim=min(dim, 128), steps=6, hops=2)
 
 
 def _widen(vectors: Array, positions: Array, dim: int, key: np.uint64) -> Array:

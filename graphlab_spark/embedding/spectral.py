@@ -9,6 +9,7 @@ from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.linalg.features import feature_footprint, features_of
+from graphlab_spark.linalg.products import product, product_footprint
 from graphlab_spark.linalg.svd import OVERSAMPLE, dominant_basis, principal
 from graphlab_spark.linalg.tall import side_by_side, unit_rows
 from graphlab_spark.options import option
@@ -27,15 +28,12 @@ class Spectral(Embedder):
     hops: int = option(4, "How far vectors are smoothed.", at_least=0, at_most=50)
 
     def footprint(self, size: Size) -> Footprint:
-        row = 4 * (self.dim + OVERSAMPLE)
-        own = Footprint(
-            per_node=(5 if size.feature_columns else 3.2) * row, per_pulled_node=row, per_arc=4
-        )
-        return own + feature_footprint(size)
+        own = product_footprint(size, self.dim + OVERSAMPLE, 5 if size.feature_columns else 3.2)
+        return own + Footprint(per_arc=4) + feature_footprint(size)
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
         engine = graph.engine
-        vectors = across_types(graph, self.structure(graph))
+        vectors = across_types(graph, self.structure(graph), self.dim)
         if features := features_of(graph, tf_idf=True):
             vectors = engine.map(
                 side_by_side,
@@ -48,14 +46,13 @@ class Spectral(Embedder):
 
     def structure(self, graph: BlockGraph) -> Blocks[Array]:
         """Unit vectors from the edges alone."""
-        engine, links = graph.engine, graph.links
+        engine = graph.engine
         x = principal(engine, self._factorized(graph), self.dim, 0.25)
-        x = engine.map(unit_rows, x)
-        smooth = x
+        smooth = x = engine.map(unit_rows, x)
+        mean = product(graph, graph.links, self.dim, Csr.mean)
+        # Horner's rule for 0.1 X + P X + P² X + …
         for hop in range(self.hops, 0, -1):
-            smooth = engine.map(
-                _smooth, links.rows, links.pull(smooth), x, _OWN_SHARE if hop == 1 else 1.0
-            )
+            smooth = engine.map(_add_to, mean(smooth), x, _OWN_SHARE if hop == 1 else 1.0)
         del x
         smooth = principal(engine, smooth, self.dim, 0.5)
         return engine.map(unit_rows, smooth)
@@ -67,12 +64,14 @@ class Spectral(Embedder):
         scale = engine.map(_regularised, links.rows, graph.arc_count / graph.node_count)
         normalised = links.reweighted(engine.map(_both_ends, links.rows, scale, links.pull(scale)))
 
-        def twice(x: Blocks[Array]) -> Blocks[Array]:
-            return normalised.times(normalised.times(x))
+        width = self.dim + OVERSAMPLE
+        once = product(graph, normalised, width)
 
-        return twice(
-            dominant_basis(graph, [twice] * (self.steps // 2 - 1), self.dim + OVERSAMPLE, self.seed)
-        )
+        def twice(x: Blocks[Array]) -> Blocks[Array]:
+            x = once(x)
+            return once(x)
+
+        return twice(dominant_basis(graph, [twice] * (self.steps // 2 - 1), width, self.seed))
 
 
 def _regularised(csr: Csr, mean_degree: float) -> Array:
@@ -83,14 +82,12 @@ def _both_ends(csr: Csr, own: Array, pulled: Array) -> Array:
     return csr.entry_weights() * np.repeat(own, csr.counts()) * pulled[csr.indices]
 
 
-def _smooth(csr: Csr, pulled: Array, x: Array, share: float) -> Array:
-    """One step of Horner's rule for 0.1 X + P X + P² X + …"""
-    out = csr.mean(pulled)
+def _add_to(out: Array, x: Array, share: float) -> Array:
     out += x if share == 1 else share * x
     return out
 
 
-def across_types(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
+def across_types(graph: BlockGraph, vectors: Blocks[Array], dim: int) -> Blocks[Array]:
     """With node types, put each node where its neighbours and theirs are.
 
     Users and items then share one space, in which a rare item is no nearer by mere chance.
@@ -98,6 +95,7 @@ def across_types(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
     engine = graph.engine
     if not graph.scheme.typed or graph.directed or graph.walks:
         return vectors
-    near = engine.map(unit_rows, graph.links.mean(engine.map(unit_rows, vectors)))
-    far = engine.map(unit_rows, graph.links.mean(near))
+    mean = product(graph, graph.links, dim, Csr.mean)
+    near = engine.map(unit_rows, mean(engine.map(unit_rows, vectors)))
+    far = engine.map(unit_rows, mean(near))
     return engine.map(unit_rows, engine.map(np.add, near, far))

@@ -1,7 +1,6 @@
 """Text-associated DeepWalk (Yang et al., 2015)."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -9,9 +8,10 @@ from graphlab_spark.embedding import cooccurrence
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.graph.blocks import BlockGraph
-from graphlab_spark.graph.matrix import Matrix, power
+from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.linalg.features import feature_footprint, features_of
-from graphlab_spark.linalg.svd import OVERSAMPLE, Operator, squared_norm
+from graphlab_spark.linalg.products import Operator, product, product_footprint
+from graphlab_spark.linalg.svd import OVERSAMPLE, squared_norm
 from graphlab_spark.linalg.tall import side_by_side, times, total_inner
 from graphlab_spark.options import option
 from graphlab_spark.walks.walking import Walking
@@ -36,28 +36,21 @@ class TADW(Embedder):
     max_iter: int = option(10, "Most rounds to run.", at_least=1)
 
     def footprint(self, size: Size) -> Footprint:
-        row = 4 * (min(self.feature_dim, size.feature_columns) + OVERSAMPLE)
-        own = Footprint(per_node=4 * row + 4 * self.dim, per_pulled_node=row) + feature_footprint(
-            size
-        )
-        return (
-            own + cooccurrence.footprint(Walking(), size, self.order, self.feature_dim)
-            if self.log
-            else own
-        )
+        width = min(self.feature_dim, size.feature_columns) + OVERSAMPLE
+        own = product_footprint(size, width, 4) + Footprint(per_node=4 * self.dim)
+        if self.log:
+            own += cooccurrence.footprint(Walking(), size, self.order, self.feature_dim)
+        return own + feature_footprint(size)
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
         engine, features = graph.engine, features_of(graph, tf_idf=True)
         assert features is not None
         reduced, values = features.reduced(self.feature_dim, self.seed)
         del features
-        apply: Operator = partial(_mean_of_powers, graph.links, self.order)
-        if self.log:
-            counts = cooccurrence.count_pairs(graph, Walking(seed=self.seed), self.order)
-            apply = cooccurrence.log_probabilities(counts, graph.node_count).matrix.times
-        constant, product = squared_norm(graph, apply, self.seed), apply(reduced)
+        apply = self._operator(graph, len(values))
+        constant, moved = squared_norm(graph, apply, self.seed), apply(reduced)
         to_basis = power(values, -1)  # S is `reduced` with its columns so scaled.
-        gram = total_inner(engine, product, product) * np.outer(to_basis, to_basis)
+        gram = total_inner(engine, moved, moved) * np.outer(to_basis, to_basis)
         to_w, c, objectives = self._alternate(gram)
         engine.journal.record(objective=[constant + value for value in objectives])
         # As its authors do: [W, T Cᵀ] with T the features before scaling, and columns of length 1.
@@ -66,9 +59,27 @@ class TADW(Embedder):
         to_text = to_text * power(values**2 @ to_text**2, -0.5)
         return engine.map(
             side_by_side,
-            engine.map(times, product, to_basis[:, None] * to_w),
+            engine.map(times, moved, to_basis[:, None] * to_w),
             engine.map(times, reduced, to_text),
         )
+
+    def _operator(self, graph: BlockGraph, width: int) -> Operator:
+        """M, which is never formed unless it is sampled."""
+        if self.log:
+            counts = cooccurrence.count_pairs(graph, Walking(seed=self.seed), self.order)
+            return product(
+                graph, cooccurrence.log_probabilities(counts, graph.node_count).matrix, width
+            )
+        engine, mean = graph.engine, product(graph, graph.links, width, Csr.mean)
+
+        def by_horners_rule(x: Blocks[Array]) -> Blocks[Array]:
+            total = mean(x)
+            for _ in range(self.order - 1):
+                total = engine.map(np.add, total, x)
+                total = mean(total)
+            return engine.map(np.divide, total, np.float32(self.order))
+
+        return by_horners_rule
 
     def _alternate(self, gram: Array) -> tuple[Array, Array, list[float]]:
         """With B = M S and gram = BᵀB: Q such that W = B Q, C, and the objective less ‖M‖²."""
@@ -82,12 +93,3 @@ class TADW(Embedder):
             misfit = (w_gram * (c @ c.T)).sum() - 2 * (to_w.T @ gram * c).sum()
             objectives.append(float(misfit + self.penalty / 2 * (np.trace(w_gram) + (c**2).sum())))
         return to_w, c, objectives
-
-
-def _mean_of_powers(links: Matrix, order: int, x: Blocks[Array]) -> Blocks[Array]:
-    """(A + … + Aᵗ) x / t, by Horner's rule."""
-    engine, total = links.engine, links.mean(x)
-    for _ in range(order - 1):
-        total = engine.map(np.add, total, x)
-        total = links.mean(total)
-    return engine.map(np.divide, total, np.float32(order))

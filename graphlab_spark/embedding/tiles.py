@@ -66,6 +66,10 @@ class Batch(NamedTuple):
     arrivals: Array
 
 
+def new_model(inputs: Array, contexts: Array, noise: Array) -> Model:
+    return Model(inputs, contexts, np.zeros((2, max(len(inputs), len(contexts))), _F), noise)
+
+
 def new_batch(nodes: int, band: Array, shared: int, dim: int) -> Batch:
     # A batch should meet a small part of the nodes; a larger one keeps more threads busy.
     tiles = 8 if nodes < 5_000 else 32 if nodes < 500_000 else 128

@@ -9,15 +9,18 @@ from graphlab_spark.engine.kernels import (
     inline,
     kernel,
     over_rows,
+    over_spans,
     prefetch,
+    spans,
     uint64,
 )
 from graphlab_spark.engine.memory import MemoryEngine
 from graphlab_spark.engine.output import LazyPieces, Output, in_pieces, lists
-from graphlab_spark.engine.plan import Footprint, Size
+from graphlab_spark.engine.plan import MESSAGE_COPIES, Footprint, Size, spare_memory
 from graphlab_spark.engine.protocol import Blocks, Engine
 
 __all__ = [
+    "MESSAGE_COPIES",
     "Array",
     "Blocks",
     "Engine",
@@ -35,6 +38,9 @@ __all__ = [
     "kernel",
     "lists",
     "over_rows",
+    "over_spans",
     "prefetch",
+    "spans",
+    "spare_memory",
     "uint64",
 ]

@@ -22,6 +22,7 @@ uint64: Any = numba.uint64  # As an index, it spares Numba the check for a negat
 intrinsic: Any = numba.extending.intrinsic
 
 _ENTRIES_PER_CALL = 1 << 18
+_ROWS_PER_CALL = 1 << 13
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 
 
@@ -55,11 +56,11 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.int64), generate
 
 
-def aligned_zeros(*shape: int) -> Array:
-    """float32 that starts on a cache line, so that a row takes as few lines as it can."""
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> Array:
+    """An array that starts on a cache line, so that a row takes as few lines as it can."""
     size = math.prod(shape)
-    memory = np.zeros(size + 16, np.float32)
-    skip = -memory.ctypes.data % 64 // 4
+    memory: Array = np.zeros(size + 64, dtype)
+    skip = -memory.ctypes.data % 64 // memory.itemsize
     return memory[skip : skip + size].reshape(shape)
 
 
@@ -81,6 +82,15 @@ def thread_count() -> int:
 def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     granted = _pool.get()
     return list(granted[0].map(function, items) if granted else map(function, items))
+
+
+def spans(rows: int, size: int = _ROWS_PER_CALL) -> list[slice]:
+    """Of a fixed size, so that sums are the same on any number of threads."""
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+def over_spans(function: Callable[[slice], T], rows: int, size: int = _ROWS_PER_CALL) -> list[T]:
+    return in_parallel(function, spans(rows, size))
 
 
 def over_rows(function: Callable[..., T], indptr: Array, *args: Any) -> list[T]:

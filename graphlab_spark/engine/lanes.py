@@ -18,7 +18,7 @@ from graphlab_spark.engine.kernels import inline, intrinsic
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-_MASK = ir.VectorType(ir.IntType(1), WIDTH)
+_SHORTS = ir.VectorType(ir.IntType(16), WIDTH)
 _INT32 = ir.IntType(32)
 
 
@@ -44,7 +44,15 @@ def _repeat(builder: Any, value: Any) -> Any:
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), _stored(signature).as_pointer())
+
+
+def _stored(signature: Any) -> Any:
+    return _SHORTS if signature.args[0].dtype == numba.int16 else _VECTOR
+
+
+def _as_floats(builder: Any, vector: Any) -> Any:
+    return vector if vector.type == _VECTOR else builder.sitofp(vector, _VECTOR)
 
 
 def _first(builder: Any, count: Any) -> Any:
@@ -65,8 +73,12 @@ def repeat(typing_context: Any, value: Any) -> Any:
 
 @intrinsic
 def load(typing_context: Any, array: Any, index: Any) -> Any:
+    """From float32 or int16."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
+        return _as_floats(
+            builder, builder.load(_address(context, builder, signature, args), align=2)
+        )
 
     return _LANES(array, numba.int64), generate
 
@@ -85,8 +97,9 @@ def load_first(typing_context: Any, array: Any, index: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address, mask = _address(context, builder, signature, args), _first(builder, args[2])
-        name = "llvm.masked.load.v8f32.p0"
-        return _call(builder, name, _VECTOR, address, _INT32(4), mask, _VECTOR(None))
+        kind = _stored(signature)
+        name = f"llvm.masked.load.v8{'f32' if kind == _VECTOR else 'i16'}.p0"
+        return _as_floats(builder, _call(builder, name, kind, address, _INT32(2), mask, kind(None)))
 
     return _LANES(array, numba.int64, numba.int64), generate
 

@@ -1,6 +1,6 @@
 """The runner for a job that fits one process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from graphlab_spark.engine.protocol import Blocks, Engine, T
@@ -20,7 +20,7 @@ class MemoryEngine(Engine):
             ]
         )
 
-    def exchange(self, send: Callable[..., list[T]], *args: Any) -> Blocks[list[T]]:
+    def exchange(self, send: Callable[..., Iterable[T]], *args: Any) -> Blocks[list[T]]:
         return Blocks([list(inbox) for inbox in zip(*self.map(send, *args).inner, strict=True)])
 
     def collect(self, small: Blocks[T]) -> list[T]:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from graphlab_spark.engine.kernels import Array, in_parallel
 from graphlab_spark.engine.protocol import Blocks, Engine
+from graphlab_spark.engine.wire import writing
 
 PIECE_BYTES = 32 << 20
 _ROW_GROUP_BYTES = 16 << 20
@@ -97,12 +98,9 @@ def _write(
     def write(number: int) -> str:
         table = pieces[number].cast(schema) if len(pieces) else schema.empty_table()
         rows = max(len(table) * _ROW_GROUP_BYTES // max(table.nbytes, 1), 1)
-        # A retried task may race with its twin, so a file appears whole or not at all.
-        unfinished = directory / f".{uuid.uuid4().hex}"
-        pq.write_table(table, unfinished, use_dictionary=_REPETITIVE, row_group_size=rows)
-        return unfinished.replace(
-            directory / f"part-{block:05}-{batch:04}-{number:05}-{run}.parquet"
-        ).name
+        name = f"part-{block:05}-{batch:04}-{number:05}-{run}.parquet"
+        with writing(directory / name) as file:
+            pq.write_table(table, file.name, use_dictionary=_REPETITIVE, row_group_size=rows)
+        return name
 
-    directory.mkdir(parents=True, exist_ok=True)
     return in_parallel(write, range(max(len(pieces), batch == block == 0)))

@@ -1,14 +1,19 @@
 """Chooses between one task and blocks, from the size of the graph and the memory of a task."""
 
 import math
+import operator
 import re
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
+from itertools import product
 
 from graphlab_spark.errors import InputError
 from graphlab_spark.options import Options, option
 
 MAX_BLOCKS = 4096
+_BLOCK_COUNTS = sorted(
+    n << power for n in (1, 3) for power in range(13) if n << power <= MAX_BLOCKS
+)
 MAX_NODES = 2**32 - 1
 # A block's rows, and the rows that it pulls, are numbered with 32 signed bits.
 _MAX_BLOCK_ROWS = 2**31 - 1
@@ -16,6 +21,8 @@ _MAX_BLOCK_ROWS = 2**31 - 1
 _COMFORTABLE_BLOCK = 2 << 30
 # Python, NumPy, Arrow, pandas and Numba, before any data.
 _WORKER = 330 << 20
+# A message is held in Arrow's batches, as it arrives, and in its place.
+MESSAGE_COPIES = 3
 _UNITS = "kmgt"
 
 
@@ -62,6 +69,12 @@ class Size:
     blocks: int = 1
     budget: int = 0
 
+    @property
+    def pulled(self) -> float:
+        """The nodes that one block's arcs touch. Even degrees are the worst case."""
+        nodes = max(self.nodes, 1)
+        return nodes if self.blocks == 1 else nodes * -math.expm1(-self.arcs / self.blocks / nodes)
+
 
 @dataclass(frozen=True)
 class Footprint:
@@ -72,13 +85,27 @@ class Footprint:
     per_arc: float = 0
     per_sent_arc: float = 0
     fixed: float = 0
+    shuffled_per_node: float = 0  # Its memory is counted in `per_node`.
+    later: tuple["Footprint", ...] = ()
 
     def __add__(self, other: "Footprint") -> "Footprint":
-        return Footprint(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        first, *later = (
+            Footprint(*map(operator.add, astuple(ours)[:-1], astuple(theirs)[:-1]))
+            for ours, theirs in product(self.phases(), other.phases())
+        )
+        return replace(first, later=tuple(later))
 
     def or_later(self, other: "Footprint") -> "Footprint":
         """For two needs that do not arise at the same time."""
-        return Footprint(*map(max, astuple(self), astuple(other)))
+        return replace(self, later=(*self.later, *other.phases()))
+
+    def pulling(self, ratio: float) -> "Footprint":
+        """For a matrix whose blocks pull so many times the nodes that the graph's do."""
+        later = tuple(phase.pulling(ratio) for phase in self.later)
+        return replace(self, per_pulled_node=self.per_pulled_node * ratio, later=later)
+
+    def phases(self) -> list["Footprint"]:
+        return [replace(self, later=()), *self.later]
 
 
 @dataclass(frozen=True)
@@ -109,15 +136,13 @@ def make_plan(
         raise InputError(f"The graph has about {size.nodes:,} nodes; the limit is {MAX_NODES:,}.")
     if one_task_reason and (blocks := blocks or 1) > 1:
         raise InputError(f"{one_task_reason}, so it runs in one task. Leave out --blocks.")
-    counts = [blocks] if blocks else [2**power for power in range(MAX_BLOCKS.bit_length())]
-    plans = [
-        _plan(size, footprint(replace(size, blocks=count, budget=budget)), count, budget)
-        for count in counts
-    ]
+    counts = [blocks] if blocks else _BLOCK_COUNTS
+    sizes = [replace(size, blocks=count, budget=budget) for count in counts]
+    plans = [_plan(cut, footprint(cut)) for cut in sizes]
     fitting = [
         plan
-        for plan in plans
-        if plan.task_bytes <= budget and _pulled(size, plan.blocks) <= _MAX_BLOCK_ROWS
+        for plan, cut in zip(plans, sizes, strict=True)
+        if plan.task_bytes <= budget and cut.pulled <= _MAX_BLOCK_ROWS
     ]
     if not fitting:
         best = min(plans, key=lambda plan: plan.task_bytes)
@@ -132,22 +157,24 @@ def make_plan(
     return next(easy, fitting[0])
 
 
-def _pulled(size: Size, blocks: int) -> float:
-    """The nodes that one block's arcs touch. Even degrees are the worst case."""
-    nodes = max(size.nodes, 1)
-    return nodes if blocks == 1 else nodes * -math.expm1(-size.arcs / blocks / nodes)
+def spare_memory(budget: int) -> int:
+    """What a task has for data."""
+    return max(budget - _WORKER, 1)
 
 
-def _plan(size: Size, method: Footprint, blocks: int, budget: int) -> Plan:
-    nodes, arcs, pulled = size.nodes / blocks, size.arcs / blocks, _pulled(size, blocks)
+def _plan(size: Size, method: Footprint) -> Plan:
+    blocks = size.blocks
+    nodes, arcs, pulled = size.nodes / blocks, size.arcs / blocks, size.pulled
     held = (size.input_bytes + 2 * size.feature_bytes) / blocks
     building = 2 * size.input_bytes / blocks + arcs * (56 if size.weighted else 24) + pulled * 96
-    running = arcs * (method.per_arc + (8 if size.weighted else 4)) + method.fixed
-    running += nodes * (method.per_node + 32)
-    # A message is held to send, in Arrow's batches, as it arrives, and in its place.
-    moved = pulled * method.per_pulled_node + arcs * method.per_sent_arc if blocks > 1 else 0
-    peak = _WORKER + held + max(building, running + 4 * moved)
-    return Plan(blocks, int(peak), int(moved * blocks), budget)
+    peak, shuffled = building, 0.0
+    for phase in method.phases():
+        running = arcs * (phase.per_arc + (8 if size.weighted else 4)) + phase.fixed
+        running += nodes * (phase.per_node + 32)
+        moved = pulled * phase.per_pulled_node + arcs * phase.per_sent_arc if blocks > 1 else 0
+        peak = max(peak, running + MESSAGE_COPIES * moved)
+        shuffled = max(shuffled, moved + nodes * phase.shuffled_per_node * (blocks > 1))
+    return Plan(blocks, int(_WORKER + held + peak), int(shuffled * blocks), size.budget)
 
 
 def parse_bytes(text: str) -> int:

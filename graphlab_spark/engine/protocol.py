@@ -2,7 +2,7 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, Generic, TypeVar
 
@@ -28,7 +28,7 @@ class Engine(ABC):
 
     A function is called once a block. It gets that block's value for each `Blocks` argument, and
     other arguments as they are. It must be deterministic, and leave its arguments unchanged,
-    unless one is an inbox that nothing else reads.
+    unless nothing else will read one.
     """
 
     def __init__(self, blocks: int, journal: Journal | None = None, memory: int = 4 << 30) -> None:
@@ -45,8 +45,11 @@ class Engine(ABC):
         """Call `function` on every block."""
 
     @abstractmethod
-    def exchange(self, send: Callable[..., list[T]], *args: Any) -> Blocks[list[T]]:
-        """`send` returns a message for every block. Each block gets its own, in sender order."""
+    def exchange(self, send: Callable[..., Iterable[T]], *args: Any) -> Blocks[list[T]]:
+        """`send` gives a message for every block. Each block gets its own, in sender order.
+
+        If it yields them, only one is in memory at a time.
+        """
 
     @abstractmethod
     def collect(self, small: Blocks[T]) -> list[T]:

@@ -15,7 +15,7 @@ from graphlab_spark.engine.memory import MemoryEngine
 from graphlab_spark.engine.monitor import Monitor
 from graphlab_spark.engine.output import Output, column_metadata, write_parquet
 from graphlab_spark.engine.plan import Plan
-from graphlab_spark.engine.sharded import ShardedEngine
+from graphlab_spark.engine.sharded import ShardedEngine, exchanges_per_job
 from graphlab_spark.engine.stash import Stash
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import GraphLabError
@@ -50,8 +50,13 @@ class Runner:
         return {name: spark_schema(table.schema) for name, table in written.items()}
 
     def _sharded(self, job: Job, inputs: dict[str, Stash], directory: str) -> dict[str, "_Written"]:
+        workspace, plan = self.workspace, self.plan
         engine = ShardedEngine(
-            self.workspace, self.plan.blocks, self.monitor.journal, memory=self.plan.budget
+            workspace,
+            plan.blocks,
+            self.monitor.journal,
+            memory=plan.budget,
+            exchanges=exchanges_per_job(workspace, plan.shuffle_bytes),
         )
         engine.checkpoints = self.checkpoints
         outputs = job(engine, **{name: engine.deal(chunks) for name, chunks in inputs.items()})

@@ -59,8 +59,13 @@ def machine_memory() -> int:
 @contextmanager
 def described(spark: SparkSession, description: str) -> Iterator[None]:
     """Name the jobs started inside, for the Spark UI."""
-    if is_connect(spark):
-        yield
+    if is_connect(spark):  # The server writes the description itself, but the UI shows tags.
+        tag = f"graphlab-spark: {description}".replace(",", ";")
+        spark.addTag(tag)
+        try:
+            yield
+        finally:
+            spark.removeTag(tag)
         return
     context = spark.sparkContext
     before = context.getLocalProperty("spark.job.description")

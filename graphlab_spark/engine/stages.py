@@ -1,18 +1,23 @@
-"""Turns the calls made since the last Spark job into stages, with a shuffle between each two."""
+"""Turns the calls made since the last Spark job into stages, with an exchange between each two."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
 from graphlab_spark.engine import wire
 from graphlab_spark.engine.wire import Address, LostState
+from graphlab_spark.engine.workspace import Folder
 
 NUMBER = 0  # The slot that holds a block's own number.
-REPORT = -1  # The slot of small values that go back to the driver.
+
+
+@dataclass(frozen=True)
+class Saved:
+    folder: Folder
+    addresses: list[list[Address]]  # for each block
+    holders: int  # The first so many blocks hold the value.
 
 
 @dataclass(eq=False)
@@ -47,6 +52,15 @@ class Call(NamedTuple):
     args: list[Any]
     is_exchange: bool
 
+    def reads(self) -> set[int]:
+        return {arg.number for arg in self.args if type(arg) is Slot}
+
+
+class Result(NamedTuple):
+    slot: int
+    value: Any  # for an exchange, a message for each block in turn
+    is_exchange: bool = False
+
 
 @dataclass
 class Stage:
@@ -55,50 +69,44 @@ class Stage:
     inputs: dict[int, list[int] | None] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     kept: set[int] = field(default_factory=set)
-    # The inputs that are in a mounted directory: the directory, and each block's files.
-    files: dict[int, tuple[Path, list[list[Address]]]] = field(default_factory=dict)
+    # For the inputs that a task opens itself: what reads a block's share.
+    readers: dict[int, Callable[[int], list[Any]]] = field(default_factory=dict)
 
-    def run(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Address, Any]]:
-        """Yield the messages for the next stage, and the values that are kept."""
-        arrived: dict[int, dict[Address, Any]] = defaultdict(dict)
-        decoded = wire.decode(wire.pieces_of(batches))
-        for address in sorted(decoded):
-            arrived[address.block][address] = decoded.pop(address)
-        for block in sorted(arrived):
-            yield from self._run_block(block, self._gather(block, arrived.pop(block)))
+    def run(self, block: int, arrived: dict[int, list[Any]]) -> Iterator[Result]:
+        """Yield the messages for the next stage, and the values that are kept.
 
-    def _gather(self, block: int, arrived: dict[Address, Any]) -> dict[int, Any]:
+        A value is in memory only from its first use to its last.
+        """
         values: dict[int, Any] = {NUMBER: block}
-        for slot, lengths in self.inputs.items():
-            found = [value for address, value in arrived.items() if address.slot == slot]
-            if slot in self.files:
-                directory, addresses = self.files[slot]
-                found = [wire.read_file(directory, address) for address in addresses[block]]
-            if len(found) != (1 if lengths is None else lengths[block]):
-                raise LostState.at(f"block {block}")
-            values[slot] = found[0] if lengths is None else found
-        return values
 
-    def _run_block(self, block: int, values: dict[int, Any]) -> Iterator[tuple[Address, Any]]:
-        last_use = {
-            arg.number: step
-            for step, call in enumerate(self.calls)
-            for arg in call.args
-            if isinstance(arg, Slot)
-        }
-        for step, (slot, function, args, is_exchange) in enumerate(self.calls):
-            values[slot] = function(*(values[a.number] if type(a) is Slot else a for a in args))
-            for used, last in last_use.items():
-                if last == step and used not in self.kept:
-                    del values[used]
-            if is_exchange:
-                yield from ((Address(to, slot, block), m) for to, m in enumerate(values.pop(slot)))
+        def value_of(slot: int) -> Any:
+            if slot not in values:
+                values[slot] = self._input(slot, block, arrived)
+            return values[slot]
+
+        last_use = {slot: step for step, call in enumerate(self.calls) for slot in call.reads()}
+        for step, call in enumerate(self.calls):
+            args = (value_of(arg.number) if type(arg) is Slot else arg for arg in call.args)
+            values[call.slot] = call.function(*args)
+            for slot in call.reads() - self.kept:
+                if last_use[slot] == step:
+                    del values[slot]
+            if call.is_exchange:
+                yield Result(call.slot, values.pop(call.slot), True)
         for slot in self.kept:
-            yield Address(block, slot), values[slot]
+            yield Result(slot, value_of(slot))
+            del values[slot]
+
+    def _input(self, slot: int, block: int, arrived: dict[int, list[Any]]) -> Any:
+        found = self.readers[slot](block) if slot in self.readers else arrived.pop(slot, [])
+        lengths = self.inputs[slot]
+        if len(found) != (1 if lengths is None else lengths[block]):
+            raise LostState.at(f"block {block}")
+        return found[0] if lengths is None else found
 
 
 def plan_stages(targets: list[Node], blocks: int) -> list[tuple[Stage, list[Node]]]:
-    """The stages that compute `targets`, each with the saved nodes that it reads.
+    """The stages that compute `targets`, each with the saved nodes that Spark must read for it.
 
     Every call runs as early as it can. A result that is needed later travels with the messages.
     """
@@ -115,15 +123,22 @@ def plan_stages(targets: list[Node], blocks: int) -> list[tuple[Stage, list[Node
         for parent in node.parents():
             if parent.function is not None:
                 needed_until[parent] = max(needed_until.get(parent, 0), node.level)
-            elif parent.saved is not None and parent not in reads:
-                reads.append(parent)
+            elif (saved := parent.saved) and parent.slot not in stage.inputs:
                 stage.inputs[parent.slot] = parent.lengths
+                if directory := saved.folder.mounted:
+                    stage.readers[parent.slot] = partial(_read_saved, directory, saved.addresses)
+                else:
+                    reads.append(parent)
     for node, until in needed_until.items():
         for level in range(node.ready, until):
             stages[level][0].kept.add(node.slot)
             stages[level + 1][0].inputs[node.slot] = None
     stages[last][0].kept.update(target.slot for target in targets)
     return stages
+
+
+def _read_saved(directory: Path, addresses: list[list[Address]], block: int) -> list[Any]:
+    return [wire.read_file(directory, address) for address in addresses[block]]
 
 
 def _pending(targets: list[Node]) -> list[Node]:

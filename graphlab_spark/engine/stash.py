@@ -10,10 +10,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from graphlab_spark.engine import wire, worker
-from graphlab_spark.engine.stages import REPORT
-from graphlab_spark.engine.wire import Address
+from graphlab_spark.engine.wire import REPORT, Address
 from graphlab_spark.engine.worker import Batches
-from graphlab_spark.engine.workspace import Folder, Workspace
+from graphlab_spark.engine.workspace import PIECES, Folder, Workspace
 
 # Turns one partition into chunks, and returns a small summary of it.
 Packer = Callable[[Batches], Generator[Any, None, Any]]
@@ -30,7 +29,7 @@ def stash(workspace: Workspace, inputs: list[tuple[DataFrame, Packer]]) -> list[
     """Pack several frames in one Spark job."""
     folder = workspace.folder("input")
     frames = [
-        frame.mapInArrow(worker.as_task(partial(_pack, packer, slot, folder.mounted)), wire.SCHEMA)
+        frame.mapInArrow(worker.as_task(partial(_pack, packer, slot, folder.mounted)), PIECES)
         for slot, (frame, packer) in enumerate(inputs)
     ]
     stashes = [Stash(folder, [], []) for _ in inputs]

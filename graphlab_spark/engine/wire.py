@@ -4,8 +4,9 @@ import pickle
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,9 @@ PIECE = 1 << 16
 _BATCH = 64 * PIECE
 _NUMBERS = ["block", "slot", "source", "parts", "part", "size", "offset"]
 COLUMNS = [*_NUMBERS, "data"]
-SCHEMA = ", ".join(f"{name} long" for name in _NUMBERS) + ", data binary"
+
+
+REPORT = -1  # The slot of small values that go back to the driver.
 
 
 class Address(NamedTuple):
@@ -56,22 +59,33 @@ def encode(address: Address, value: Any) -> Iterator[pa.RecordBatch]:
             yield pa.record_batch([*fixed, start + cuts[:-1], pieces], names=COLUMNS)
 
 
-def write_file(directory: Path, address: Address, value: Any) -> None:
-    """Save a value where a directory is mounted. It appears whole, even if a retry races it."""
-    directory.mkdir(parents=True, exist_ok=True)
-    unfinished = directory / f".{uuid.uuid4().hex}"
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A retried task may race with its twin, so a file appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{uuid.uuid4().hex}")
     with unfinished.open("wb") as file:
+        yield file
+    unfinished.replace(path)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+        raise LostState.at(path) from None
+
+
+def write_file(directory: Path, address: Address, value: Any) -> None:
+    with writing(directory / "-".join(map(str, address))) as file:
         pickle.dump(value, file, protocol=5)
-    unfinished.replace(directory / "-".join(map(str, address)))
 
 
 def read_file(directory: Path, address: Address) -> Any:
-    path = directory / "-".join(map(str, address))
-    try:
-        with path.open("rb") as file:
-            return pickle.load(file)
-    except (FileNotFoundError, EOFError, pickle.UnpicklingError):
-        raise LostState.at(path) from None
+    with reading(directory / "-".join(map(str, address))) as file:
+        return pickle.load(file)
 
 
 def emit(directory: Path | None, address: Address, value: Any) -> Iterator[pa.RecordBatch]:

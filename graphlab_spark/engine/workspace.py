@@ -13,13 +13,16 @@ from typing import Any
 
 from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import BinaryType, LongType, StructField, StructType
 
 from graphlab_spark.engine import session, wire
-from graphlab_spark.engine.stages import REPORT
-from graphlab_spark.engine.wire import Address
+from graphlab_spark.engine.wire import REPORT, Address
 from graphlab_spark.errors import InputError
 from graphlab_spark.files import is_connect, literal, local_path, open_path, spark_sees_the_same
 
+PIECES = StructType(
+    [StructField(name, BinaryType() if name == "data" else LongType()) for name in wire.COLUMNS]
+)
 # Parquet's defaults assume small values: they would buffer thousands of pieces on the heap.
 BLOB_OPTIONS = {
     "compression": "none",
@@ -62,6 +65,8 @@ class Workspace:
             else "file:" + tempfile.mkdtemp(prefix="graphlab-")
         )
         self.files, self.root = open_path(spark, name)
+        # Set if the tasks are on this machine, and can open the work directory themselves.
+        self.cores = session.local_cores(spark) if local_path(self.root) else None
         self._folders: dict[str, weakref.ref[Folder]] = {}
         atexit.register(self._close)
         # A Connect client may be unable to list or delete what its server writes.
@@ -103,7 +108,7 @@ class Workspace:
         )
 
     def load(self, folder: Folder) -> DataFrame:
-        return self.spark.read.schema(wire.SCHEMA).parquet(literal(folder.path))
+        return self.spark.read.schema(PIECES).parquet(literal(folder.path))
 
     def _delete(self, path: str) -> None:
         if self.is_visible:

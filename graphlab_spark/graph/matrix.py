@@ -1,6 +1,8 @@
 """A sparse nodes × nodes matrix cut into blocks of rows, and moving values along its entries."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from graphlab_spark.engine import (
 )
 from graphlab_spark.engine.lanes import fma, load, load_first, repeat, store, store_first
 from graphlab_spark.graph.arrays import joined
+from graphlab_spark.graph.compact import Compact
 
 NO_WEIGHTS = np.empty(0, np.float32)
 NO_SCALE = np.empty(0, np.float32)
@@ -61,14 +64,17 @@ class Csr:
     def with_weights(self, weights: Array) -> "Csr":
         return replace(self, weights=weights.astype(np.float32, copy=False))
 
-    def times(self, pulled: Array, scale: Array = NO_SCALE) -> Array:
+    def times(self, pulled: Array | Compact, scale: Array = NO_SCALE) -> Array:
         """diag(scale) · rows · pulled, as float32."""
-        pulled = np.ascontiguousarray(pulled, np.float32)
-        out = aligned_zeros(len(self), pulled.shape[1])
-        over_rows(_multiply, self.indptr, self.indices, self.weights, scale, pulled, out)
+        if isinstance(pulled, Compact):
+            x, x_scale = pulled.values, pulled.scales
+        else:
+            x, x_scale = np.ascontiguousarray(pulled, np.float32), NO_SCALE
+        out = aligned_zeros(len(self), x.shape[1])
+        over_rows(_multiply, self.indptr, self.indices, self.weights, scale, x, x_scale, out)
         return out
 
-    def mean(self, pulled: Array, factor: float = 1.0) -> Array:
+    def mean(self, pulled: Array | Compact, factor: float = 1.0) -> Array:
         """`factor` times the weighted mean of each row's nodes, or 0."""
         return self.times(pulled, np.float32(factor) * power(self.sums(), -1))
 
@@ -89,11 +95,8 @@ class Matrix:
         inbox = self.engine.exchange(_cut, self.rows, values)
         return self.engine.map(_add_up, self.rows, inbox)
 
-    def times(
-        self, values: Blocks[Array], scale: Blocks[Array] | Array = NO_SCALE
-    ) -> Blocks[Array]:
-        """diag(scale) · matrix · values."""
-        return self.engine.map(Csr.times, self.rows, self.pull(values), scale)
+    def times(self, values: Blocks[Array]) -> Blocks[Array]:
+        return self.engine.map(Csr.times, self.rows, self.pull(values))
 
     def mean(self, values: Blocks[Array]) -> Blocks[Array]:
         """The weighted mean of each node's neighbours, or 0."""
@@ -111,13 +114,14 @@ def power(values: Array, exponent: float) -> Array:
     return np.power(values, exponent, out=np.zeros_like(values), where=values > 0)
 
 
-def _select(csr: Csr, values: Any) -> list[Any]:
-    if isinstance(values, np.ndarray):
-        return [values[r] if isinstance(r, slice) else values.take(r, axis=0) for r in csr.routes]
-    return [values[r] if isinstance(r, slice) else values.take(r) for r in csr.routes]
+def _select(csr: Csr, values: Any) -> Iterator[Any]:
+    take = partial(values.take, axis=0) if isinstance(values, np.ndarray) else values.take
+    return (values if isinstance(route, slice) else take(route) for route in csr.routes)
 
 
 def _concatenate(inbox: list[Any]) -> Any:
+    if isinstance(inbox[0], Compact):
+        return Compact.concatenate(inbox)
     return joined(inbox) if isinstance(inbox[0], np.ndarray) else pa.concat_arrays(inbox)
 
 
@@ -148,26 +152,34 @@ def _multiply(
     weights: Array,
     scale: Array,
     x: Array,
+    x_scale: Array,
     out: Array,
 ) -> None:
-    """out[i] = scale[i] Σ_j w_ij x[j]"""
+    """out[i] = scale[i] Σ_j w_ij x_scale[j] x[j], where an empty array stands for ones."""
     width, last = x.shape[1], len(indices) - 1
+    factors = np.empty(_RUN, np.float32)
     for i in range(start, stop):
         factor = scale[i] if len(scale) else np.float32(1)
         for first in range(indptr[i], indptr[i + 1], _RUN):
             run, c = range(first, min(first + _RUN, indptr[i + 1])), 0
+            for e in run:
+                weight = factor * weights[uint64(e)] if len(weights) else factor
+                if len(x_scale):
+                    prefetch(x_scale, indices[uint64(min(e + 16, last))])
+                    weight *= x_scale[uint64(indices[uint64(e)])]
+                factors[uint64(e - first)] = weight
             while c + 32 <= width:
                 a0 = a1 = a2 = a3 = repeat(0)
                 for e in run:
                     coming = np.int64(indices[uint64(min(e + 16, last))]) * width + c
                     prefetch(x, coming)
-                    prefetch(x, coming + 16)
-                    weight = repeat(factor * weights[uint64(e)] if len(weights) else factor)
+                    prefetch(x, coming + 31)
+                    lanes = repeat(factors[uint64(e - first)])
                     at = np.int64(indices[uint64(e)]) * width + c
-                    a0 = fma(weight, load(x, at), a0)
-                    a1 = fma(weight, load(x, at + 8), a1)
-                    a2 = fma(weight, load(x, at + 16), a2)
-                    a3 = fma(weight, load(x, at + 24), a3)
+                    a0 = fma(lanes, load(x, at), a0)
+                    a1 = fma(lanes, load(x, at + 8), a1)
+                    a2 = fma(lanes, load(x, at + 16), a2)
+                    a3 = fma(lanes, load(x, at + 24), a3)
                 for part in (a0, a1, a2, a3):
                     store(out, i * width + c, load(out, i * width + c) + part)
                     c += 8
@@ -178,8 +190,8 @@ def _multiply(
                     coming = np.int64(indices[uint64(min(e + 32, last))]) * width + c
                     prefetch(x, coming)
                     prefetch(x, coming + 7)
-                    weight = repeat(factor * weights[uint64(e)] if len(weights) else factor)
                     at = np.int64(indices[uint64(e)]) * width + c
-                    a0 = fma(weight, load_first(x, at, width - c), a0)
+                    part = load(x, at) if c + 8 <= width else load_first(x, at, width - c)
+                    a0 = fma(repeat(factors[uint64(e - first)]), part, a0)
                 store_first(out, i * width + c, width - c, total + a0)
                 c += 8

@@ -139,9 +139,8 @@ class Run:
         if place is None or not workspace.is_visible:
             yield None
             return
-        checkpoints = Checkpoints(
-            *open_path(self.spark, place), self._digest(None, plan.blocks, plan.budget)
-        )
+        key = self._digest(None, plan.blocks, plan.budget, bool(workspace.cores))
+        checkpoints = Checkpoints(*open_path(self.spark, place), key)
         try:
             with explained(f"The {self.job.command} job"):
                 yield checkpoints

@@ -1,16 +1,13 @@
 """Randomized singular value decompositions, through small Gram matrices (Halko et al., 2011)."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from graphlab_spark.engine import Array, Blocks, Engine
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import power
 from graphlab_spark.graph.sampling import stream
+from graphlab_spark.linalg.products import Operator
 from graphlab_spark.linalg.tall import Tall, random_rows, times, total_inner
-
-Operator = Callable[[Blocks[Array]], Blocks[Array]]
 
 OVERSAMPLE = 16
 # A Gram matrix of float32 rows cannot tell smaller singular values from zero.

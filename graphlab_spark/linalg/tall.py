@@ -4,18 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Engine, aligned_zeros, in_parallel, kernel
+from graphlab_spark.engine import (
+    Array,
+    Blocks,
+    Engine,
+    aligned_zeros,
+    in_parallel,
+    kernel,
+    over_spans,
+    spans,
+)
 from graphlab_spark.graph.matrix import power
 from graphlab_spark.graph.sampling import draw, fraction
 
 Tall = Any  # a float32 array, or a SciPy CSR array
-
-# Fixed, so that sums are the same on any number of threads.
-_ROWS_PER_CALL = 1 << 13
-
-
-def spans(rows: int, size: int = _ROWS_PER_CALL) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 def times(tall: Tall, small: Array) -> Array:
@@ -24,7 +26,7 @@ def times(tall: Tall, small: Array) -> Array:
     def multiply(span: slice) -> None:
         out[span] = tall[span] @ small
 
-    in_parallel(multiply, spans(tall.shape[0]))
+    over_spans(multiply, tall.shape[0])
     return out
 
 
@@ -55,7 +57,7 @@ def scale_rows(tall: Tall, scale: Array) -> Tall:
     if not isinstance(tall, np.ndarray):
         return tall.multiply(scale[:, None].astype(np.float32)).tocsr()
     out = aligned_zeros(*tall.shape)
-    in_parallel(lambda s: np.multiply(tall[s], scale[s, None], out=out[s]), spans(len(tall)))
+    over_spans(lambda s: np.multiply(tall[s], scale[s, None], out=out[s]), len(tall))
     return out
 
 
@@ -71,7 +73,7 @@ def side_by_side(*talls: Array) -> Array:
 def random_rows(positions: Array, width: int, key: np.uint64) -> Array:
     """Values from -1 to 1 that depend on a node's position, and not on its block."""
     out = aligned_zeros(len(positions), width)
-    in_parallel(lambda s: _fill_random(positions[s], key, out[s]), spans(len(positions)))
+    over_spans(lambda s: _fill_random(positions[s], key, out[s]), len(positions))
     return out
 
 

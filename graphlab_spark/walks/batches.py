@@ -19,10 +19,9 @@ def walking_footprint(walking: Walking, size: Size, token_bytes: float) -> Footp
     if size.blocks == 1:
         return own
     walker = _walker_bytes(walking, token_bytes)
-    return own + Footprint(
-        per_arc=5,
-        per_node=walker * _rounds_per_batch(walking, size.nodes, size.blocks, size.budget, walker),
-    )
+    walkers = _rounds_per_batch(walking, size.nodes, size.blocks, size.budget, walker)
+    sent = 4 * (travelling.STEPS_PER_LEG + 3)
+    return own + Footprint(per_arc=5, per_node=walker * walkers, shuffled_per_node=sent * walkers)
 
 
 def batch_rounds(graph: BlockGraph, walking: Walking, token_bytes: float) -> list[range]:

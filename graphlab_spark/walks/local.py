@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from graphlab_spark.engine import Array, in_parallel, kernel, prefetch
+from graphlab_spark.engine import Array, in_parallel, inline, kernel, prefetch, uint64
 from graphlab_spark.graph.sampling import below, resolve
 from graphlab_spark.walks.steps import (
     Bias,
     Roads,
+    find,
     passes,
     pick,
     propose,
@@ -91,7 +92,10 @@ def _second_order(roads: Roads, bias: Bias, seed: int, first_walk: int, out: Arr
                 chosen, trials = propose(roads, node, previous, key, bias)
                 first, count = indptr[node], indptr[node + 1] - indptr[node]
                 theirs, their_count = indptr[previous], indptr[previous + 1] - indptr[previous]
-                if trials > count:  # It is cheaper to see first whether any could pass.
+                # With many trials, it is cheaper to see first whether any could pass.
+                if bias.away < 1 and trials > min(count, their_count):
+                    trials *= _have_a_node_in_common(targets, first, count, theirs, their_count)
+                elif trials > count:
                     for slot in range(first, first + count):
                         if passes(targets, theirs, their_count, previous, targets[slot], bias):
                             break
@@ -104,3 +108,22 @@ def _second_order(roads: Roads, bias: Bias, seed: int, first_walk: int, out: Arr
                         break
                 out[i, step] = chosen
                 prefetch(indptr, chosen)
+
+
+@inline
+def _have_a_node_in_common(targets: Array, first: int, count: int, other: int, size: int) -> bool:
+    if size < count:
+        first, count, other, size = other, size, first, count
+    if size > 8 * count:
+        for slot in range(first, first + count):
+            if find(targets, other, size, targets[uint64(slot)]) >= 0:
+                return True
+        return False
+    stop, other_stop = first + count, other + size
+    while first < stop and other < other_stop:
+        ours, theirs = targets[uint64(first)], targets[uint64(other)]
+        if ours == theirs:
+            return True
+        first += ours < theirs
+        other += theirs < ours
+    return False

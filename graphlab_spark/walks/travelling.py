@@ -4,6 +4,7 @@ A walker is a row of uint32: its number in the batch, then the nodes of the curr
 leg it goes home, to the block of its first node, and leaves those nodes there.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,12 +82,12 @@ def _last_two(walkers: Array) -> Array:
     return np.ascontiguousarray(walkers[:, [0, -2, -1]])
 
 
-def _by_block(walkers: Array, blocks: Array, count: int) -> list[Array]:
+def _by_block(walkers: Array, blocks: Array, count: int) -> Iterator[Array]:
     rows = grouped(blocks, count, np.arange(len(walkers), dtype=np.uint32))
-    return [walkers.take(chosen, axis=0) for chosen in rows]
+    return (walkers.take(chosen, axis=0) for chosen in rows)
 
 
-def _by_column(walkers: Array, column: int, bounds: Array, block: int) -> list[Array]:
+def _by_column(walkers: Array, column: int, bounds: Array, block: int) -> Iterator[Array]:
     """A walker that has met a dead end stays where it is."""
     stopped = walkers[:, -1] == NOWHERE
     blocks = owners(np.where(stopped, 0, walkers[:, column]), bounds)
@@ -94,11 +95,11 @@ def _by_column(walkers: Array, column: int, bounds: Array, block: int) -> list[A
     return _by_block(walkers, blocks, len(bounds) - 1)
 
 
-def _travel(walkers: Array, bounds: Array, block: int) -> list[Array]:
+def _travel(walkers: Array, bounds: Array, block: int) -> Iterator[Array]:
     return _by_column(walkers, -1, bounds, block)
 
 
-def _go_home(walkers: Array, bounds: Array, trip: Trip) -> list[Array]:
+def _go_home(walkers: Array, bounds: Array, trip: Trip) -> Iterator[Array]:
     return _by_block(
         walkers, owners((walkers[:, 0] % trip.nodes).astype(np.uint32), bounds), len(bounds) - 1
     )

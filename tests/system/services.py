@@ -1,5 +1,6 @@
 """Real servers on loopback, and real jars."""
 
+import json
 import os
 import socket
 import subprocess
@@ -65,3 +66,35 @@ def running(command, log, port=None, **environment):
         yield process
     finally:
         kill_tree(process)
+
+
+@contextmanager
+def standalone(home, worker_memory):
+    """A master and two workers of one core each. Yields the master's address and the workers."""
+    port = free_port()
+    master = f"spark://127.0.0.1:{port}"
+    jvm = {"SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} -Dspark.master.rest.enabled=false"}
+
+    def daemon(kind, name, *arguments, port=None):
+        command = [SPARK_BIN / "spark-class", f"org.apache.spark.deploy.{kind.lower()}.{kind}"]
+        command += ["--host", "127.0.0.1", "--webui-port", free_port(), *arguments]
+        return running(command, home / f"{name}.log", port, **jvm)
+
+    def worker(name):
+        return daemon("Worker", name, "-c", 1, "-m", worker_memory, "-d", home / name, master)
+
+    with (
+        daemon("Master", "master", "--port", port, port=port),
+        worker("first") as first,
+        worker("second") as second,
+    ):
+        yield master, [first, second]
+
+
+def pipeline(graph, blocks, steps):
+    """TOML for the keys of [graph] and of each step."""
+    tables = [("[graph]", graph), ("[execution]", {"blocks": blocks})]
+    return "\n".join(
+        "\n".join([title, *(f"{k} = {json.dumps(v)}" for k, v in keys.items() if v is not None)])
+        for title, keys in tables + [("[[steps]]", step) for step in steps]
+    )

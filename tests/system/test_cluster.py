@@ -5,15 +5,22 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
-from dataclasses import fields
 
 import pandas as pd
 import pytest
 import support
 from every_method import CLASSIFIERS, EDGES, EMBEDDERS, FEATURES, KNOWN, assert_agrees
 from numpy.testing import assert_array_equal
-from services import QUICK_JVM, ROOT, SPARK_BIN, free_port, kill_tree, running, wait_until
+from services import (
+    QUICK_JVM,
+    ROOT,
+    SPARK_BIN,
+    kill_tree,
+    pipeline,
+    running,
+    standalone,
+    wait_until,
+)
 from support import matrix
 
 import graphlab_spark as gl
@@ -34,73 +41,23 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster(home):
-    port = free_port()
-    master = f"spark://127.0.0.1:{port}"
-    jvm = {"SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} -Dspark.master.rest.enabled=false"}
+    with standalone(home, "1g") as started:
+        yield started
 
-    def daemon(name, *arguments):
-        kind = f"org.apache.spark.deploy.{name.lower()}.{name}"
-        return [
-            SPARK_BIN / "spark-class",
-            kind,
-            "--host",
-            "127.0.0.1",
-            "--webui-port",
-            free_port(),
-            *arguments,
-        ]
 
-    with ExitStack() as stack:
-        stack.enter_context(
-            running(daemon("Master", "--port", port), home / "master.log", port, **jvm)
-        )
-        workers = [
-            stack.enter_context(
-                running(
-                    daemon("Worker", "-c", 1, "-m", "1g", "-d", home / name, master),
-                    home / f"{name}.log",
-                    **jvm,
-                )
-            )
-            for name in ("first", "second")
-        ]
-        yield master, workers
+def step(out, method):
+    labelled = {"command": "classify", "labels": "labels.parquet"}
+    command = {"command": "embed"} if hasattr(method, "dim") else labelled
+    return command | method.parameters() | {"out": out}
 
 
 def submit(home, cluster, name, steps):
     """Executors get neither the checkout nor this process's packages."""
-    lines = [
-        "[graph]",
-        'edges = "edges.parquet"',
-        'features = "features.parquet"',
-        "[execution]",
-        "blocks = 2",
-    ]
-    for out, method in steps.items():
-        settings = {f.name: getattr(method, f.name) for f in fields(method)}
-        settings |= (
-            {"command": "embed"}
-            if hasattr(method, "dim")
-            else {"command": "classify", "labels": "labels.parquet"}
-        )
-        settings |= {"method": method.name, "out": out}
-        lines += [
-            "[[steps]]",
-            *(
-                f"{key} = {json.dumps(value)}"
-                for key, value in settings.items()
-                if value is not None
-            ),
-        ]
-    (home / f"{name}.toml").write_text("\n".join(lines))
-    command = [
-        SPARK_BIN / "spark-submit",
-        "--master",
-        cluster[0],
-        "--properties-file",
-        ROOT / "conf/spark.conf",
-    ]
-    command += ["--executor-memory", "1g", "--archives", "environment.tar.gz#environment"]
+    graph = {"edges": "edges.parquet", "features": "features.parquet"}
+    (home / f"{name}.toml").write_text(pipeline(graph, 2, map(step, steps, steps.values())))
+    command = [SPARK_BIN / "spark-submit", "--master", cluster[0], "--executor-memory", "1g"]
+    command += ["--properties-file", ROOT / "conf/spark.conf"]
+    command += ["--archives", "environment.tar.gz#environment"]
     command += [
         f"--conf=spark.{side}.extraJavaOptions={QUICK_JVM}" for side in ("driver", "executor")
     ]
