@@ -78,10 +78,8 @@ class Shape:
     def _write(self, home: Path) -> None:
         home.mkdir(parents=True, exist_ok=True)
         edges, classes = self.make(home)
-        truth, rng = (
-            pd.DataFrame({"id": classes.index, "label": classes.values}),
-            np.random.default_rng(0),
-        )
+        truth = pd.DataFrame({"id": classes.index, "label": classes.values})
+        rng = np.random.default_rng(0)
         centres = rng.normal(size=(classes.max() + 1, _FEATURES))[classes.values]
         values = (centres + 3 * rng.normal(size=centres.shape)).astype(np.float32)
         edges.to_parquet(home / "edges.parquet", index=False)

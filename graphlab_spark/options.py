@@ -105,3 +105,14 @@ def _describe(kind: Any) -> str:
     if get_origin(kind) is Literal:
         return "one of " + ", ".join(get_args(kind))
     return _KINDS.get(kind) or f"a {kind.__name__}"
+
+
+def named_numbers(given: Any) -> list[tuple[Any, float]]:
+    """From a mapping, or from text such as "a=0.1, b=0.2". Empty if it is neither."""
+    try:
+        if isinstance(given, Mapping):
+            return [(name, float(value)) for name, value in given.items()]
+        pairs = (pair.rsplit("=", 1) for pair in given.split(","))
+        return [(name.strip(), float(value)) for name, value in pairs]
+    except (ValueError, TypeError, AttributeError):
+        return []

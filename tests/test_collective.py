@@ -1,5 +1,7 @@
 """auto, iterative and correct-smooth, with features, priors and several labels."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -235,3 +237,17 @@ def test_a_class_prior_follows_bayes_rule(class_prior):
 def test_unusable_class_options_are_refused(labelling):
     with pytest.raises(gl.InputError, match=r"--class-prior must be|No node has the label 'z'"):
         classify([(0, 1)], {0: "x", 1: "y"}, gl.Relational(), Labelling(**labelling))
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_a_totals_row_is_not_taken_for_a_node(blocks):
+    edges, values = list(pairwise("abcdefg")), np.random.default_rng(0).uniform(1, 9, (7, 3))
+
+    def with_last_row(last):
+        features = pd.DataFrame({"id": [*"abcdefg", "Total"], "values": [*values, last]})
+        given = {"features": features, "form": "columns", "blocks": blocks}
+        return classify(edges, {"a": 0, "g": 1}, gl.CorrectAndSmooth(), **given)
+
+    with pytest.raises(gl.InputError, match=r"sum of all others.*Total.*--features-where"):
+        with_last_row(values.sum(axis=0).round(4))
+    assert len(with_last_row(values.sum(axis=0) + 1)) == 8

@@ -12,7 +12,7 @@ from graphlab_spark.engine import Footprint, MemoryEngine, Size, wire
 from graphlab_spark.engine.checkpoints import Checkpoints
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.plan import make_plan
-from graphlab_spark.engine.sharded import EXCHANGES_PER_JOB, ShardedEngine
+from graphlab_spark.engine.sharded import EXCHANGES_PER_JOB, ShardedEngine, exchanges_per_job
 from graphlab_spark.engine.shuffling import partition_keys
 from graphlab_spark.engine.stages import Node, plan_stages
 from graphlab_spark.engine.workspace import Workspace
@@ -119,3 +119,32 @@ def test_200_sharded_rounds_keep_the_plan_and_the_work_directory_small(spark, tm
         assert state.inner.level <= EXCHANGES_PER_JOB
     assert engine.collect(state) == [200, 200]
     assert len(list(tmp_path.glob("*/*"))) == 1
+
+
+def test_messages_on_disk_are_deleted_once_they_are_read(spark, tmp_path):
+    def send(seen):
+        on_disk = sum(1 for _ in tmp_path.glob("*/spool-*/*/from-0"))
+        return [max(seen, on_disk)] * 3
+
+    engine = ShardedEngine(Workspace(spark, str(tmp_path)), 3)
+    seen = engine.map(int, 0)
+    for _ in range(6):
+        seen = engine.map(max, engine.exchange(send, seen))
+    assert 1 <= engine.total(seen, max) <= 2
+    assert not list(tmp_path.glob("*/spool-*"))
+
+
+def test_large_rounds_get_shorter_jobs(spark, remote):
+    workspace = Workspace(spark, remote)
+    lengths = [exchanges_per_job(workspace, size) for size in (0, 4 << 30, 1 << 40)]
+    assert lengths == [EXCHANGES_PER_JOB, 4, 1]
+    assert gossip(ShardedEngine(workspace, 2, exchanges=1), 1) == gossip(MemoryEngine(2), 1)
+
+
+def test_needs_that_do_not_coincide_are_not_added_up():
+    def planned(footprint):
+        return make_plan(Size(10**6, 10), lambda size: footprint, 1, 1 << 40).task_bytes
+
+    rows, table, both = Footprint(per_node=1000), Footprint(fixed=3e9), Footprint(fixed=1e9)
+    assert planned(rows.or_later(table) + both) == planned(table + both)
+    assert planned(rows + table) == planned(table) + 10**9

@@ -7,6 +7,8 @@ from support import dataset, embed, matrix, needs_data, planted
 
 from graphlab_spark import DeepWalk, InputError
 from graphlab_spark.embedding import tiles
+from graphlab_spark.embedding.pairs import chances_by_gap, sample_pairs
+from graphlab_spark.walks.corpus import Sentences, StoredCorpus
 
 
 def accuracy(vectors, truth):
@@ -76,3 +78,30 @@ def test_sparse_citation_graphs_do_not_diverge(name, floor):
     vectors = embed(dataset(name, "edges"), DeepWalk(), threads=2)
     assert np.abs(matrix(vectors.vector)).max() < 10
     assert accuracy(vectors, dataset(name, "labels").set_index("id").label) > floor
+
+
+@pytest.mark.parametrize("memory", [1 << 20, 6 << 20])
+def test_blocks_with_little_memory_train_on_every_walk(memory):
+    """Walks then come in batches and pairs in lots, over several rotations."""
+    edges, truth = planted(0, homophily=0.7)
+    method = DeepWalk(dim=16, epochs=2)
+    roomy, tight = (embed(edges, method, blocks=3, memory=room) for room in (4 << 30, memory))
+    assert accuracy(tight, truth) > accuracy(roomy, truth) - 0.02
+    assert tight.attrs["loss"] == pytest.approx(roomy.attrs["loss"], rel=0.1)
+    again = embed(edges.sample(frac=1, random_state=0), method, blocks=3, memory=memory)
+    assert_array_equal(matrix(again.vector), matrix(tight.vector))
+
+
+def test_lots_share_out_the_pairs():
+    walks = np.random.default_rng(0).integers(50, size=(200, 10), dtype=np.uint32)
+    given = StoredCorpus(Sentences.of(walks), 50), chances_by_gap(5, 2), np.uint64(1), False
+    lots = [sample_pairs(*given, (number, 3)).pairs for number in range(3)]
+    assert min(map(len, lots)) > 500
+    assert_array_equal(np.sort(np.concatenate(lots)), np.sort(sample_pairs(*given).pairs))
+
+
+@pytest.mark.parametrize(("loss", "by_chance"), [("negative", 6), ("hierarchical", np.log2(600))])
+def test_gensim_reports_a_loss_that_falls(loss, by_chance):
+    method = DeepWalk(dim=8, walks=1, length=20, epochs=3, trainer="gensim", loss=loss)
+    first, _, last = embed(planted(0)[0], method).attrs["loss"]
+    assert 1 < last < first < by_chance * np.log(2)

@@ -35,10 +35,8 @@ def ours(name: str, command: str) -> dict[str, Any]:
 def graphframes(work: str, name: str) -> dict[str, Any]:
     """With BENCH_PATIENCE, it is stopped after so many seconds, and ratios are lower bounds."""
     names = ("graphframes-spark3_2.12", "graphframes-graphx-spark3_2.12")
-    classpath, patience = (
-        jars(*(f"io.graphframes:{n}:0.11.0" for n in names)),
-        float(os.environ.get("BENCH_PATIENCE", 3600)),
-    )
+    classpath = jars(*(f"io.graphframes:{name}:0.11.0" for name in names))
+    patience = float(os.environ.get("BENCH_PATIENCE", 3600))
     found = peer(
         "graphframes", work, graph_path(name), classpath, patience=patience + _SESSION_START
     )

@@ -16,10 +16,8 @@ from graphlab_spark.graph.feature_packing import FeaturePacker
 def two_days(name: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Index]:
     """2.5% of the edges are missing from each day, and 2% of the nodes from the first."""
     edges, rng = table(name, "edges"), np.random.default_rng(0)
-    new, lots = (
-        table(name, "truth").id.drop_duplicates().sample(frac=0.02, random_state=0),
-        rng.random(len(edges)),
-    )
+    new = table(name, "truth").id.drop_duplicates().sample(frac=0.02, random_state=0)
+    lots = rng.random(len(edges))
     return (
         edges[(lots > 0.025) & ~edges.src.isin(new) & ~edges.dst.isin(new)],
         edges[lots < 0.975],

@@ -87,9 +87,8 @@ def evaluate_job(
         methods = [
             kind() for kind in default_methods(known is not None, directed, protocol.multi_label)
         ]
-    if not (
-        isinstance(methods, Sequence) and methods and all(isinstance(m, Method) for m in methods)
-    ):
+    is_a_list = isinstance(methods, Sequence) and all(isinstance(m, Method) for m in methods)
+    if not (methods and is_a_list):
         raise InputError(
             f"The methods must be a list such as [gl.Auto(), gl.DeepWalk()], not {methods!r}."
         )
@@ -108,9 +107,8 @@ def evaluate_job(
             classifier_footprint(method, size) if feeds else method.footprint(size)
             for method in methods
         )
-        return reduce(Footprint.or_later, each) + Footprint(
-            per_arc=0 if feeds else 60, fixed=200 << 20
-        )
+        scoring = Footprint(per_arc=0 if feeds else 60, fixed=200 << 20)
+        return reduce(Footprint.or_later, each) + scoring
 
     protocol = replace(protocol, splits=None)
     parameters = protocol.settings() | {"methods": [method.parameters() for method in methods]}
@@ -123,11 +121,8 @@ def evaluate_job(
 
 def _feeds(graph: Graph, known: Any, protocol: Protocol) -> dict[str, Feed]:
     has_splits, by_date = protocol.splits is not None, protocol.date_column
-    if (
-        (has_splits and by_date)
-        or (protocol.test_from and not by_date)
-        or (known is None and (has_splits or by_date))
-    ):
+    lacks_labels = known is None and (has_splits or by_date)
+    if lacks_labels or (has_splits and by_date) or (protocol.test_from and not by_date):
         raise InputError(
             "Split --labels either by --splits, or by --date-column with any --test-from."
         )
@@ -166,11 +161,7 @@ def _parts_by_date(table: Input, protocol: Protocol) -> Input:
     )
 
     def moment(value: Any) -> Any:
-        return (
-            value.cast("double")
-            if is_number
-            else F.try_to_timestamp(value.cast("string")).cast("double")
-        )
+        return (value if is_number else F.try_to_timestamp(value.cast("string"))).cast("double")
 
     if (
         unreadable := table.raw.where(column.isNotNull() & moment(column).isNull())

@@ -27,13 +27,9 @@ def to_keyed_vectors(vectors: DataFrame) -> "KeyedVectors":
             f"Vectors need the columns id and vector, but these have {vectors.columns}."
         )
     is_integer = dict(vectors.dtypes)["id"] in ("tinyint", "smallint", "int", "bigint")
-    key = (
-        "concat(type, ':', id)"
-        if "type" in vectors.columns
-        else "id"
-        if is_integer
-        else "string(id)"
-    )
+    key = "id" if is_integer else "string(id)"
+    if "type" in vectors.columns:
+        key = "concat(type, ':', id)"
     rows = vectors.where("exists(vector, x -> x != 0)").selectExpr(f"{key} as key", "vector")
     count, dim = rows.selectExpr("count(*)", "coalesce(max(size(vector)), 0)").collect()[0]
     if (size := count * (4 * dim + 200)) > machine_memory() / 3:
@@ -45,10 +41,9 @@ def to_keyed_vectors(vectors: DataFrame) -> "KeyedVectors":
     keyed = KeyedVectors(dim, count)
     for fetch in range(fetches):
         part: Any = rows.where(f"pmod(hash(key), {fetches}) = {fetch}").orderBy("key").toPandas()
-        keyed.vectors[keyed.next_index : keyed.next_index + len(part)] = np.reshape(
-            part.vector.tolist(), (len(part), dim)
-        )
-        keyed.index_to_key[keyed.next_index : keyed.next_index + len(part)] = part.key.tolist()
+        places = slice(keyed.next_index, keyed.next_index + len(part))
+        keyed.vectors[places] = np.reshape(part.vector.tolist(), (len(part), dim))
+        keyed.index_to_key[places] = part.key.tolist()
         keyed.next_index += len(part)
     keyed.key_to_index = {name: index for index, name in enumerate(keyed.index_to_key)}
     if len(keyed.key_to_index) < count:

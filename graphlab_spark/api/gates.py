@@ -1,12 +1,11 @@
 """Checks that stand between a finished job and its readers."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from graphlab_spark.errors import GateError, InputError
 from graphlab_spark.io.manifests import Manifest
-from graphlab_spark.options import Options, option
+from graphlab_spark.options import Options, named_numbers, option
 
 METRICS = ("accuracy", "macro-f1", "average-precision", "roc-auc")
 
@@ -42,17 +41,9 @@ class Gates(Options):
         given = self.min_score
         if given is None:
             return {}
-        try:
-            pairs = (
-                given.items()
-                if isinstance(given, Mapping)
-                else (p.split("=") for p in given.split(","))
-            )
-            found = {name.strip().replace("_", "-"): float(value) for name, value in pairs}
-        except (ValueError, TypeError, AttributeError):
-            found = {}
-        if not found or not all(
-            name in METRICS and 0 <= value <= 1 for name, value in found.items()
+        found = {str(name).replace("_", "-"): value for name, value in named_numbers(given)}
+        if not (
+            found and found.keys() <= set(METRICS) and all(0 <= v <= 1 for v in found.values())
         ):
             raise InputError(
                 "--min-score must be like accuracy=0.8, with a value from 0 to 1 and one of "

@@ -63,9 +63,8 @@ def learn_potential(counts: Array, directed: bool) -> Array:
     def objective(flat: Array) -> tuple[float, Array]:
         m = flat.reshape(k, k)
         loss, slope = misfit(m)
-        return loss + firmness * ((m - simple) ** 2).sum(), (
-            slope + 2 * firmness * (m - simple)
-        ).ravel()
+        gap = m - simple
+        return loss + firmness * (gap**2).sum(), (slope + 2 * firmness * gap).ravel()
 
     fitted = minimize(objective, simple.ravel(), jac=True, method="L-BFGS-B").x.reshape(k, k)
     fitted = fitted if directed else (fitted + fitted.T) / 2

@@ -23,9 +23,8 @@ class State:
 
 def belief_footprint(size: Size) -> Footprint:
     row = 4 * size.classes
-    return Footprint(per_node=12 * row, per_arc=2 * row + 12, per_sent_arc=row) + Footprint(
-        per_arc=(2 * row + 80) * size.directed, per_sent_arc=row * size.directed
-    )
+    own = Footprint(per_node=12 * row, per_arc=2 * row + 12, per_sent_arc=row)
+    return own + Footprint(per_arc=2 * row + 80, per_sent_arc=row) if size.directed else own
 
 
 class Network:
@@ -119,12 +118,11 @@ def _log_beliefs(
     potential: Array,
     field: Array | None,
 ) -> Array:
-    logs = messages.evidence(wiring, inbox)
-    logs += log_priors
+    absent = np.zeros((2, len(potential)))
     if field is not None:
         at_sources, at_targets = field if field[1].any() else (field[0], field[0])
-        logs -= degrees @ np.stack([potential @ at_targets, at_sources @ potential])
-    return logs
+        absent[:] = potential @ at_targets, at_sources @ potential
+    return messages.log_beliefs(wiring, inbox, log_priors, degrees, absent)
 
 
 def _mass_at_ends(logs: Array, degrees: Array) -> Array:

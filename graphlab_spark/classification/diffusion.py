@@ -80,6 +80,7 @@ def shares(mass: Array, multi_label: bool) -> Array:
 
 
 def largest_relative_change(before: Array, after: Array) -> float:
+    """A kernel that is sent to a task by itself would be compiled there again."""
     return _largest_relative_change(before, after)
 
 

@@ -31,8 +31,7 @@ class IterativeClassification(Classifier):
         "fractions", "How the neighbours' labels are summarised."
     )
     classifier: Any = option(
-        None,
-        "A scikit-learn classifier, or its dotted name. By default, logistic regression.",
+        None, "A scikit-learn classifier, or its dotted name. By default, logistic regression."
     )
     max_iter: int = option(50, "Most rounds to run.", at_least=1)
     tol: float = option(1e-3, "Stop when a smaller share of the labels would change.", at_least=0)
@@ -59,7 +58,10 @@ class IterativeClassification(Classifier):
         # Without features, the commonest class would soon hold every vote.
         lift = (problem.prior ** (0 if features else -1)).astype(np.float32)
 
+        model: training.Fitted | None = None
+
         def advance(state: tuple[Any, Any]) -> tuple[Any, Any]:
+            nonlocal model
             summaries = (
                 engine.map(_summarise, side.rows, side.pull(state[0]), self.summary, mean_degree)
                 for side in sides
@@ -67,29 +69,18 @@ class IterativeClassification(Classifier):
             z = engine.map(side_by_side, *summaries)
             rows = training.beside(own_rows, sample.rows(z)), sample.targets, sample.weights
             x, targets, weights = rows if features else _with_hunch(*rows)
-            model = training.fit(x, targets, weights, estimator, self.seed)
+            model = training.fit(x, targets, weights, estimator, self.seed, model)
             scores = engine.map(_relabel, model, own, present, z)
             return engine.map(_update, state[0], scores, problem.known, lift), scores
 
-        scores: Any
+        def unsettled(before: tuple[Any, Any], after: tuple[Any, Any]) -> Blocks[float]:
+            return engine.map(_unsettled, before[0], after[0], graph.node_count)
+
+        first = base_scores(problem, features, self.seed, estimator)
+        start: tuple[Any, Any] = engine.map(_update, None, first, problem.known, lift), None
+        del first
         (_, scores), outcome = iterate(
-            engine,
-            (
-                engine.map(
-                    _update,
-                    None,
-                    base_scores(problem, features, self.seed, estimator),
-                    problem.known,
-                    lift,
-                ),
-                None,
-            ),
-            advance,
-            lambda before, after: engine.map(_unsettled, before[0], after[0], graph.node_count),
-            self.max_iter,
-            self.tol,
-            every=1,
-            combine=np.add,
+            engine, start, advance, unsettled, self.max_iter, self.tol, every=1, combine=np.add
         )
         report(engine, outcome)
         return scores

@@ -60,9 +60,8 @@ def classify(
     engine, journal = graph.engine, graph.engine.journal
     with journal.stage("labels"):
         problem = _problem(method, labelling, graph, labels, priors, prior_classes)
-        shares = (
-            class_shares(labelling.class_prior, problem) if labelling.class_prior else problem.prior
-        )
+        given = labelling.class_prior
+        shares = class_shares(given, problem) if given else problem.prior
     if measure and not method.measures_itself:
         with journal.stage("held-out run"):
             measure_held_out(method, problem)
@@ -78,16 +77,11 @@ def classify(
         status=dict(zip(STATUSES, counts.tolist(), strict=True)),
     )
     with journal.stage("summaries"):
-        sketch_labels(
-            graph,
-            scores,
-            statuses,
-            np.sort(np.argsort(-problem.counts, kind="stable")[:MOST_CLASSES]),
-        )
+        commonest = np.argsort(-problem.counts, kind="stable")[:MOST_CLASSES]
+        sketch_labels(graph, scores, statuses, np.sort(commonest))
         if previous:
-            compare_with_previous(
-                problem, previous, engine.map(_chosen, scores, statuses, problem.multi_label)
-            )
+            chosen = engine.map(_chosen, scores, statuses, problem.multi_label)
+            compare_with_previous(problem, previous, chosen)
     classes = pa.array(problem.classes, labels.schema.field("label").type if labels else None)
     layout = _Layout(graph.scheme, classes, problem.multi_label, problem.positive)
     return Output(layout.schema, engine.map(layout.pieces, graph.keys, scores, statuses))
@@ -104,16 +98,15 @@ def _problem(
     declared = method.declared_classes()
     if priors:
         declared = prior_classes or declared or max(priors.width, 2)
-    problem = (
-        pose(graph, labels, labelling.multi_label, declared)
-        if labels
-        else pose_without_labels(graph, declared or 2)
-    )
+    if labels:
+        problem = pose(graph, labels, labelling.multi_label, declared)
+    else:
+        problem = pose_without_labels(graph, declared or 2)
     if labelling.positive is not None:
         problem = replace(problem, positive=class_number(labelling.positive, problem.classes))
-    return (
-        replace(problem, scores=node_scores(problem, priors, prior_classes)) if priors else problem
-    )
+    if priors:
+        problem = replace(problem, scores=node_scores(problem, priors, prior_classes))
+    return problem
 
 
 def _finish(probabilities: Array, known: Known, prior: Array) -> tuple[Array, Array]:

@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlab_spark.engine import Array, aligned_zeros, inline, kernel, over_rows, prefetch, uint64
+from graphlab_spark.engine import (
+    Array,
+    aligned_zeros,
+    inline,
+    kernel,
+    over_rows,
+    over_spans,
+    prefetch,
+    uint64,
+)
 from graphlab_spark.engine.lanes import (
     exp2,
     fma,
@@ -24,6 +33,9 @@ from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
 NEVER = -1e9
 # What is merely very unlikely stays above zero, so that only a true zero means impossible.
 _FLOOR = 1e-18
+_TILE = 64
+_FEW_CLASSES = 16  # For more, BLAS is faster.
+_VALUES_PER_CALL = 1 << 20
 _NO_SLOTS = np.empty(0, np.int64)
 
 
@@ -58,32 +70,35 @@ def flat_messages(wiring: Wiring, classes: int) -> Array:
     return np.full((len(wiring.sent_at), classes), 1 / classes, np.float32)
 
 
-def evidence(wiring: Wiring, inbox: Array) -> Array:
-    """The logarithm of the product of each node's incoming messages."""
-    logs = np.zeros((len(wiring.indptr) - 1, inbox.shape[1]))
-    over_rows(_multiply_in, wiring.indptr, wiring.read_at, inbox, logs)
+def log_beliefs(
+    wiring: Wiring, inbox: Array, log_priors: Array, degrees: Array, absent: Array
+) -> Array:
+    """log prior + Σ log of the incoming messages − degrees · absent, for degrees out and in."""
+    logs = np.empty(log_priors.shape)
+    over_rows(_multiply_in, wiring.indptr, wiring.read_at, inbox, log_priors, degrees, absent, logs)
     return logs
 
 
-def send(wiring: Wiring, inbox: Array, log_beliefs: Array, potential: Array) -> list[Array]:
+def send(wiring: Wiring, inbox: Array, logs: Array, potential: Array) -> list[Array]:
     """m(a→b)(j) = Σᵢ ψ(i,j) · belief of a (i) / m(b→a)(i), scaled to sum to 1."""
     classes = len(potential)
     tables = np.stack([potential, potential.T]) / potential.max()
     is_weighted = len(wiring.outward) > 0
     if is_weighted:
         tables = np.log2(tables, out=np.full_like(tables, -1e30), where=tables > 0)
-    padding = ((0, 0), (0, 0), (0, -classes % 8))
+    padding = ((0, 0), (0, -classes % 8), (0, -classes % 8))
     tables = np.pad(tables, padding, constant_values=-1e30 * is_weighted).astype(np.float32)
     outbox = aligned_zeros(*inbox.shape)
     arcs = (wiring.outward, wiring.inward, wiring.read_at, wiring.sent_at)
-    over_rows(_send, wiring.indptr, *arcs, inbox, log_beliefs, tables, outbox)
+    over_rows(_send, wiring.indptr, *arcs, inbox, logs, tables, outbox)
     return np.split(outbox, wiring.cuts)
 
 
 def receive(slices: list[Array], before: Array | None = None, damping: float = 0.0) -> Array:
     inbox = joined(slices)
     if before is not None:
-        _damp(inbox.reshape(-1), before.reshape(-1), np.float32(damping))
+        new, old = inbox.reshape(-1), before.reshape(-1)
+        over_spans(lambda s: _damp(new[s], old[s], np.float32(damping)), len(new), _VALUES_PER_CALL)
     return inbox
 
 
@@ -102,22 +117,34 @@ def _places(indices: Array, ends: Array) -> Array:
 
 @kernel
 def _multiply_in(
-    start: int, stop: int, indptr: Array, read_at: Array, inbox: Array, logs: Array
+    start: int,
+    stop: int,
+    indptr: Array,
+    read_at: Array,
+    inbox: Array,
+    log_priors: Array,
+    degrees: Array,
+    absent: Array,
+    logs: Array,
 ) -> None:
     for i in range(start, stop):
+        for c in range(inbox.shape[1]):
+            logs[i, c] = (
+                log_priors[i, c] - degrees[i, 0] * absent[0, c] - degrees[i, 1] * absent[1, c]
+            )
         for first in range(indptr[i], indptr[i + 1], 64):
             for c in range(inbox.shape[1]):
-                product = 1.0
+                product, rest = 1.0, 0.0
                 for e in range(first, min(first + 64, indptr[i + 1])):
                     message = inbox[uint64(read_at[uint64(e)] if len(read_at) else e), uint64(c)]
                     if message == 0:
-                        logs[i, c] += NEVER
+                        rest += NEVER
                     else:
                         product *= message
                     if product < 1e-250:
-                        logs[i, c] += np.log(product)
+                        rest += np.log(product)
                         product = 1.0
-                logs[i, c] += np.log(product)
+                logs[i, c] += rest + np.log(product)
 
 
 @inline
@@ -143,21 +170,23 @@ def _send(
     tables: Array,
     outbox: Array,
 ) -> None:
-    k, width = tables.shape[1:]
-    belief, cavity, message = (
-        np.zeros(width, np.float32),
-        np.zeros(width, np.float32),
-        np.zeros(width, np.float32),
-    )
-    logs, has_zeros = np.zeros(k), False
-    for i in range(start, stop):
-        has_zeros = False
-        for c in range(k):
-            logs[c] = log_beliefs[i, c]
-            has_zeros |= logs[c] < NEVER / 2
-        _exponentiate(logs, belief)
-        for e in range(indptr[i], indptr[i + 1]):
-            prefetch(outbox, np.int64(sent_at[uint64(min(e + 16, len(sent_at) - 1))]) * k)
+    """Arcs go through each of three steps a tile at a time."""
+    k, width = inbox.shape[1], tables.shape[2]
+    cavities, messages = np.zeros((_TILE, width), np.float32), np.zeros((_TILE, width), np.float32)
+    belief, logs, row, has_zeros = np.zeros(width, np.float32), np.zeros(k), start - 1, False
+    for first in range(indptr[start], indptr[stop], _TILE):
+        count = min(_TILE, indptr[stop] - first)
+        for t in range(count):
+            e = first + t
+            prefetch(outbox, np.int64(sent_at[uint64(e)]) * k)
+            if e == indptr[row + 1]:
+                while e == indptr[row + 1]:
+                    row += 1
+                has_zeros = False
+                for c in range(k):
+                    logs[c] = log_beliefs[row, c]
+                    has_zeros |= logs[c] < NEVER / 2
+                _exponentiate(logs, belief)
             at = read_at[uint64(e)] if len(read_at) else e
             # Dividing the other's message out cannot undo a zero, but logarithms can.
             undoes_zero = False
@@ -165,30 +194,53 @@ def _send(
                 undoes_zero |= inbox[at, c] == 0
             if undoes_zero:
                 for c in range(k):
-                    logs[c] = log_beliefs[i, c] - (np.log(inbox[at, c]) if inbox[at, c] else NEVER)
-                _exponentiate(logs, cavity)
+                    logs[c] = log_beliefs[row, c] - (
+                        np.log(inbox[at, c]) if inbox[at, c] else NEVER
+                    )
+                _exponentiate(logs, cavities[t])
             else:
                 for c in range(0, k, 8):
                     theirs = larger(load_first(inbox, at * k + c, k - c), repeat(1e-37))
-                    store(cavity, c, load(belief, c) / theirs)
-            sums = repeat(0)
+                    store(cavities, t * width + c, load(belief, c) / theirs)
+        if k > _FEW_CLASSES and not len(outward):
+            np.dot(cavities, tables[0], messages)
+        else:
+            _through_potential(cavities, tables, k, outward, inward, first, count, messages)
+        for t in range(count):
+            sums, to = repeat(0), np.int64(sent_at[uint64(first + t)]) * k
             for j in range(0, k, 8):
-                part = repeat(0)
-                for c in range(k):
-                    psi = load(tables, c * width + j)
-                    if len(outward):
-                        psi = psi * repeat(outward[uint64(e)])
-                        if len(inward):
-                            psi = fma(
-                                load(tables, (k + c) * width + j), repeat(inward[uint64(e)]), psi
-                            )
-                        psi = _raised(psi)
-                    part = fma(repeat(cavity[uint64(c)]), psi, part)
-                store(message, j, part)
-                sums = sums + part
-            scale, to = repeat(1 / max(total(sums), 1e-37)), np.int64(sent_at[uint64(e)]) * k
+                sums = sums + load(messages, t * width + j)
+            scale = repeat(1 / max(total(sums), 1e-37))
             for j in range(0, k, 8):
-                store_first(outbox, to + j, k - j, _floored(load(message, j) * scale))
+                store_first(outbox, to + j, k - j, _floored(load(messages, t * width + j) * scale))
+
+
+@inline
+def _through_potential(
+    cavities: Array,
+    tables: Array,
+    k: int,
+    outward: Array,
+    inward: Array,
+    first: int,
+    count: int,
+    out: Array,
+) -> None:
+    """out[t] = cavities[t] · ψ^w. With weights, `tables` has log₂ ψ and its transpose."""
+    width, rows = out.shape[1], cavities.reshape(-1)
+    for t in range(count):
+        for j in range(0, k, 8):
+            part = repeat(0)
+            for c in range(k):
+                psi = load(tables, c * width + j)
+                if len(outward):
+                    psi = psi * repeat(outward[uint64(first + t)])
+                    if len(inward):
+                        back = load(tables, (width + c) * width + j)
+                        psi = fma(back, repeat(inward[uint64(first + t)]), psi)
+                    psi = _raised(psi)
+                part = fma(repeat(rows[uint64(t * width + c)]), psi, part)
+            store(out, t * width + j, part)
 
 
 @inline
@@ -205,8 +257,7 @@ def _floored(message: Array) -> Array:
 @kernel
 def _damp(after: Array, before: Array, damping: float) -> None:
     for i in range(len(after)):
-        if after[i] > 0 and before[i] > 0:
-            after[i] += damping * (before[i] - after[i])
+        after[i] += damping * (before[i] - after[i]) * np.float32((after[i] > 0) & (before[i] > 0))
 
 
 @kernel

@@ -1,6 +1,5 @@
 """The user's own scores: for each node (--priors), and for each class (--class-prior)."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import Chunks
 from graphlab_spark.linalg.features import dense_rows, one_row_each
+from graphlab_spark.options import named_numbers
 
 
 def node_scores(problem: Problem, priors: Chunks, names: list[Any] | None) -> Blocks[Array]:
@@ -51,26 +51,12 @@ def class_shares(given: Any, problem: Problem) -> Array:
     """From "uniform", "fraud=0.01,other=0.2" or a mapping. Other classes share what is left."""
     if given == "uniform":
         return np.full(len(problem.classes), 1 / len(problem.classes))
-    try:
-        pairs = (
-            given.items()
-            if isinstance(given, Mapping)
-            else (p.rsplit("=", 1) for p in given.split(","))
-        )
-        named = [(label, float(share)) for label, share in pairs]
-    except (ValueError, TypeError, AttributeError):
-        named = []
-    shares = np.full(len(problem.classes), np.nan)
+    named, shares = named_numbers(given), np.full(len(problem.classes), np.nan)
     for label, share in named:
-        shares[
-            class_number(label.strip() if isinstance(label, str) else label, problem.classes)
-        ] = share
+        shares[class_number(label, problem.classes)] = share
     rest, left = np.isnan(shares), 1 - np.nansum(shares)
-    if (
-        not named
-        or not all(0 < s < 1 for _, s in named)
-        or not (left > 0 if rest.any() else abs(left) < 0.01)
-    ):
+    adds_up = left > 0 if rest.any() else abs(left) < 0.01
+    if not (named and adds_up and all(0 < share < 1 for _, share in named)):
         raise InputError(
             f"--class-prior must be uniform, or shares such as fraud=0.01 that lie between 0 and "
             f"1 and add up to at most 1, or to 1 if all classes are named. It is {given!r}."

@@ -48,11 +48,9 @@ class Problem:
     @property
     def focus(self) -> int | None:
         """The class to rank by: the positive one, or the rarer of two."""
-        return (
-            int(self.counts.argmin())
-            if self.positive is None and len(self.classes) == 2
-            else self.positive
-        )
+        if self.positive is None and len(self.classes) == 2:
+            return int(self.counts.argmin())
+        return self.positive
 
     @property
     def prior(self) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphlab_spark.classification.problem import Problem
 from graphlab_spark.engine import Array
+from graphlab_spark.graph.arrays import degree_bands
 
 _CONFIDENCE_BINS = 10
 
@@ -57,7 +58,7 @@ def held_out_quality(
 ) -> dict[str, Any]:
     """A small summary for the manifest. A prediction is right if its best class is a true one."""
     right = targets[np.arange(len(targets)), probabilities.argmax(axis=1)]
-    bands = np.frexp(np.round(degrees))[1]  # Band b holds degrees from 2^(b-1) to 2^b - 1.
+    bands = degree_bands(degrees)
 
     def accuracy(rows: Array) -> dict[str, Any]:
         share = (

@@ -13,7 +13,7 @@ from graphlab_spark.engine import Array, Blocks, Footprint, Output, Size, in_pie
 from graphlab_spark.engine.rounds import iterate, report
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.arrays import starts
-from graphlab_spark.graph.assembly import transpose
+from graphlab_spark.graph.assembly import Entries, transpose
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import SEPARATOR, IdScheme
 from graphlab_spark.graph.matrix import Csr, power
@@ -72,18 +72,14 @@ def rank(method: PageRank, graph: BlockGraph, seeds: Chunks) -> Output:
         found = engine.map(_reached, graph.keys, graph.positions(), scores, nearest, method.type)
         rows, wanted, of_type = engine.split(found, 3)
         rows = engine.map(_with_seeds, rows, wanted, graph.keys_at(wanted), method.top)
-        unreached = int(
-            engine.total(engine.map(np.count_nonzero, engine.map(np.equal, nearest, UNREACHED)))
-        )
+        unreached = engine.total(engine.map(_unreached, nearest))
         del found, scores, nearest, wanted
-        samples = np.sort(np.concatenate(engine.collect(engine.map(_sample, rows))))
+        samples = np.sort(engine.gather(engine.map(_sample, rows)))
         if method.type and not engine.total(of_type):
             raise InputError(f"No node has the type {method.type!r}. Check --type.")
-        cuts = (
-            samples[np.arange(1, engine.blocks) * len(samples) // engine.blocks]
-            if len(samples)
-            else np.zeros(engine.blocks - 1)
-        )
+        cuts = np.append(samples, np.uint64(0))[
+            np.arange(1, engine.blocks) * len(samples) // engine.blocks
+        ]
         rows = engine.map(_sorted, engine.exchange(_by_range, rows, cuts))
         firsts = starts(engine.collect(engine.map(len, rows)))
     ranked = int(min(firsts[-1], method.top or firsts[-1]))
@@ -118,6 +114,10 @@ def _corrected(visits: Array, total: float, degrees: Array, exponent: float) -> 
     return (visits[:, 0] / total * power(degrees, -exponent)).astype(np.float32)
 
 
+def _unreached(nearest: Array) -> int:
+    return int(np.count_nonzero(nearest == UNREACHED))
+
+
 def _marked(table: pa.Table, keys: pa.Array) -> Array:
     return np.bincount(table["row"].to_numpy(), minlength=len(keys)) > 0
 
@@ -129,9 +129,7 @@ def _reached(
     if node_type:
         of_type = pc.starts_with(keys, node_type + SEPARATOR).to_numpy(zero_copy_only=False)
     # Best score first, and ties in node order: the bits of a positive float sort as it does.
-    order = (~scores.view(np.uint32)).astype(np.uint64) << np.uint64(32) | positions.astype(
-        np.uint64
-    )
+    order = Entries.of(~scores.view(np.uint32), positions).pairs
     table = pa.table({"key": keys, "score": scores, "nearest": nearest, "order": order})
     table = table.filter(of_type & (nearest >= HOP) & (nearest != UNREACHED))
     return table, np.unique(table["nearest"].to_numpy() % HOP), int(of_type.sum())

@@ -18,15 +18,12 @@ def nearest_seeds(
 ) -> Blocks[Array]:
     """hops · 2³² + the seed's position, or UNREACHED. A node looks along its own row."""
     engine = links.engine
-    return iterate(
-        engine,
-        engine.map(_start, is_seed, positions),
-        lambda found: engine.map(_step, links.rows, found, links.pull(found)),
-        partial(engine.map, _differ),
-        most_hops,
-        tol=0.5,
-        every=3,
-    )[0]
+
+    def advance(found: Blocks[Array]) -> Blocks[Array]:
+        return engine.map(_step, links.rows, found, links.pull(found))
+
+    start, differ = engine.map(_start, is_seed, positions), partial(engine.map, _differ)
+    return iterate(engine, start, advance, differ, most_hops, tol=0.5, every=3)[0]
 
 
 def has_evidence(known: Known, scores: Array | None) -> Array:

@@ -135,7 +135,8 @@ class Stacker:
 
         bounds = [(low, None) for low in self.at_least] + [(None, None)] * self.slopes.size
         start = np.append(self.weights, self.slopes)
-        options = {"maxiter": 300, "ftol": 1e-8}
+        # With many classes, the solver's own memory of past steps costs more than the objective.
+        options = {"maxiter": 300, "ftol": 1e-8, "maxcor": 10 if len(start) < 10_000 else 3}
         return unpacked(minimize(objective, start, jac=True, bounds=bounds, options=options).x)
 
 

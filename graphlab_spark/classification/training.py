@@ -1,5 +1,6 @@
 """Brings a bounded sample of labelled rows to one place, and fits scikit-learn models on it."""
 
+import copy
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -108,8 +109,15 @@ class Fitted:
         return out
 
 
-def fit(x: Tall, targets: Array, weights: Array, estimator: Any = None, seed: int = 0) -> Fitted:
-    """By default, logistic regression that suits rows of about unit length."""
+def fit(
+    x: Tall,
+    targets: Array,
+    weights: Array,
+    estimator: Any = None,
+    seed: int = 0,
+    last: Fitted | None = None,
+) -> Fitted:
+    """By default, logistic regression for rows of about unit length, which starts from `last`."""
     from sklearn.base import clone
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
@@ -119,7 +127,12 @@ def fit(x: Tall, targets: Array, weights: Array, estimator: Any = None, seed: in
     seen = np.unique(labels)
     if len(seen) == 1:
         return Fitted(None, seen, targets.shape[1])
-    model = LogisticRegression(C=10, max_iter=200) if estimator is None else clone(estimator)
+    if estimator is not None:
+        model = clone(estimator)
+    elif last:
+        model = copy.deepcopy(last.model)
+    else:
+        model = LogisticRegression(C=10, max_iter=200, warm_start=True)
     unseeded = (name for name, value in model.get_params().items() if value is None)
     model.set_params(**{name: seed for name in unseeded if name.endswith("random_state")})
     weighted = np.ptp(weights) > 0 and has_fit_parameter(model, "sample_weight")

@@ -46,14 +46,10 @@ class Pipeline:
             graph = graph.built(self._execution_for_build(spark))
         for name, step, values in self.steps:
             log.info("Step %s", name)
-            own = (
-                graph.with_features(source_of("features", values))
-                if "features" in values
-                else graph
-            )
-            on_finished(
-                step.run({**self.execution, **values}, own, keeps_current=True), values["out"]
-            )
+            features = source_of("features", values)
+            own = graph.with_features(features) if features else graph
+            finished = step.run({**self.execution, **values}, own, keeps_current=True)
+            on_finished(finished, values["out"])
 
     def _execution_for_build(self, spark: SparkSession) -> Execution:
         execution = Execution.pick(self.execution)

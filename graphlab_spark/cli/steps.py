@@ -109,11 +109,8 @@ class Step:
                 self.name, Previous.pick(values).given is not None
             )
         if isinstance(method, Classifier) and self.publishes:
-            method.require_inputs(
-                "labels" in values,
-                "priors" in values,
-                "multi_label" in values and values["multi_label"],
-            )
+            multi_label = values.get("multi_label", False)
+            method.require_inputs("labels" in values, "priors" in values, multi_label)
 
     def run(
         self, values: Values, graph: Graph | None = None, keeps_current: bool = False

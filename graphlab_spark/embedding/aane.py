@@ -46,9 +46,8 @@ class AANE(Embedder):
 
     def footprint(self, size: Size) -> Footprint:
         row = 4 * (self.dim + OVERSAMPLE)
-        return Footprint(per_node=5 * row, per_pulled_node=row, per_arc=16) + feature_footprint(
-            size
-        )
+        own = Footprint(per_node=5 * row, per_pulled_node=row, per_arc=16)
+        return own + feature_footprint(size)
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
         engine, links, features = graph.engine, graph.links, features_of(graph)
@@ -70,19 +69,8 @@ class AANE(Embedder):
             own: Blocks[Array], other: Blocks[Array], dual: Blocks[Array] | None, sign: int
         ) -> Blocks[Array]:
             small = total_inner(engine, x, other), np.linalg.eigh(total_inner(engine, other, other))
-            return engine.map(
-                _solve,
-                links.rows,
-                x,
-                own,
-                other,
-                links.pull(other),
-                dual,
-                sign,
-                *small,
-                pull,
-                self.rho,
-            )
+            copies = own, other, links.pull(other), dual, sign
+            return engine.map(_solve, links.rows, x, *copies, *small, pull, self.rho)
 
         dual, objectives = None, []
         for done in range(self.max_iter):
@@ -90,11 +78,8 @@ class AANE(Embedder):
                 z = update(z, h, dual, 1)
                 dual = engine.map(_next_dual, dual, h, z)
             h = update(h, z, dual, -1)
-            misfit = (
-                constant
-                - 2 * (total_inner(engine, x, h) ** 2).sum()
-                + (total_inner(engine, h, h) ** 2).sum()
-            )
+            cross, own = ((total_inner(engine, tall, h) ** 2).sum() for tall in (x, h))
+            misfit = constant - 2 * cross + own
             objectives.append(float(misfit + pull * edge_lengths(h)))
             engine.progress(done + 1, self.max_iter, "rounds")
         engine.journal.record(objective=objectives, pull=pull)

@@ -30,8 +30,7 @@ class LogMatrix:
 
 def footprint(walking: Walking, size: Size, window: int, width: int) -> Footprint:
     pairs = min(
-        size.nodes * walking.walks * walking.length * window,
-        _pair_budget(size.blocks, size.budget),
+        size.nodes * walking.walks * walking.length * window, _pair_budget(size.blocks, size.budget)
     )
     # A block's pairs touch more nodes than its edges do.
     products = product_footprint(replace(size, arcs=int(pairs)), width + OVERSAMPLE, 3)

@@ -25,10 +25,8 @@ def sample_pairs(
 
     def sample(walks: range) -> Array:
         part = corpus.part(walks)
-        keys, out = (
-            walk_hashes(part) ^ key,
-            np.empty(int(len(part.tokens) * room_per_token) + 2, np.uint64),
-        )
+        keys = walk_hashes(part) ^ key
+        out = np.empty(int(len(part.tokens) * room_per_token) + 2, np.uint64)
         chosen = np.flatnonzero(keys % np.uint64(lot[1]) == lot[0])
         found = _sample(part.tokens, part.offsets, keys, chosen, chances, both_ways, out)
         return out[:found].copy()

@@ -127,9 +127,8 @@ def _settle(vectors: Array, old: Array, statuses: Array, freeze: bool) -> Array:
 def _drift(old: Array, new: Array, shared: Array) -> tuple[Array, float]:
     cosines = np.einsum("ij,ij->i", old, new) * power(row_norms(old) * row_norms(new), -1)
     distances = np.maximum(1 - cosines[shared], 0)
-    return np.histogram(np.minimum(distances, 1), _DRIFT_BINS)[0], float(
-        distances.sum(dtype=np.float64)
-    )
+    counts, _ = np.histogram(np.minimum(distances, 1), _DRIFT_BINS)
+    return counts, float(distances.sum(dtype=np.float64))
 
 
 def _add_pairs(first: tuple[Array, float], second: tuple[Array, float]) -> tuple[Array, float]:

@@ -160,11 +160,8 @@ def _train(
     # With a window of 0, each centre meets only the context at its own place: its pair.
     batch = tiles.new_batch(len(noise), np.ones(1, np.float32), _NEGATIVES, model.inputs.shape[1])
     tiles.train(model, work, batch, turn.training.negatives, turn.key)
-    return (
-        compact(model.inputs),
-        Visitor(compact(model.contexts), noise),
-        loss + batch.losses.sum(axis=0),
-    )
+    visitor = Visitor(compact(model.contexts), noise)
+    return compact(model.inputs), visitor, loss + batch.losses.sum(axis=0)
 
 
 def _pass_on(visitor: Visitor, block: int, blocks: int) -> list[Visitor | None]:

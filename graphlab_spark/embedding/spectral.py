@@ -35,11 +35,9 @@ class Spectral(Embedder):
         engine = graph.engine
         vectors = across_types(graph, self.structure(graph), self.dim)
         if features := features_of(graph, tf_idf=True):
-            vectors = engine.map(
-                side_by_side,
-                vectors,
-                engine.map(unit_rows, features.reduced(self.dim, self.seed)[0]),
-            )
+            reduced = engine.map(unit_rows, features.reduced(self.dim, self.seed)[0])
+            vectors = engine.map(side_by_side, vectors, reduced)
+            del reduced
             vectors = principal(engine, vectors, self.dim, 1)
             vectors = engine.map(unit_rows, vectors)
         return vectors

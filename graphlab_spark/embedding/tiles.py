@@ -209,12 +209,7 @@ def _steps(gathered: Array, g: Array, window: int, shift: int, batch: Batch, slo
     for j in range(0, columns, 2):
         near = max(j - shift - window, 0), min(j - shift + window + 2, rows)
         two_steps(
-            g,
-            (1, len(c)),
-            j,
-            ((0, 0), (0, rows) if j < batch.shared else near),
-            x,
-            for_contexts,
+            g, (1, len(c)), j, ((0, 0), (0, rows) if j < batch.shared else near), x, for_contexts
         )
 
 

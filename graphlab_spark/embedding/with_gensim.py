@@ -22,11 +22,8 @@ def train(corpus: Corpus, training: Training, dim: int, seed: int) -> tuple[Arra
     from gensim.models import Word2Vec
     from gensim.models.callbacks import CallbackAny2Vec
 
-    is_hierarchical, pairs, losses = (
-        training.loss == "hierarchical",
-        _some_pairs(corpus, training),
-        [],
-    )
+    is_hierarchical = training.loss == "hierarchical"
+    pairs, losses = _some_pairs(corpus, training), []
 
     class Scorer(CallbackAny2Vec):
         """gensim's own tally is a float32 that its threads overwrite."""
@@ -75,9 +72,8 @@ def _mean_loss(model: Any, pairs: Entries) -> float:
             others = model.syn1[words.get_vecattr(context, "point")]
             signs = 1 - 2.0 * words.get_vecattr(context, "code")
         else:
-            noise = model.cum_table.searchsorted(
-                rng.integers(model.cum_table[-1], size=model.negative, dtype=np.uint32)
-            )
+            draws = rng.integers(model.cum_table[-1], size=model.negative, dtype=np.uint32)
+            noise = model.cum_table.searchsorted(draws)
             others = model.syn1neg[[words.get_index(context), *noise]]
             signs = np.append(1, -np.ones(model.negative))
         total += np.logaddexp(0, -signs * (others @ words[centre])).sum()

@@ -21,7 +21,7 @@ T = TypeVar("T")
 uint64: Any = numba.uint64  # As an index, it spares Numba the check for a negative one.
 intrinsic: Any = numba.extending.intrinsic
 
-_ENTRIES_PER_CALL = 1 << 18
+_ENTRIES_PER_CALL = 1 << 17
 _ROWS_PER_CALL = 1 << 13
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 

@@ -106,10 +106,19 @@ def load_first(typing_context: Any, array: Any, index: Any, count: Any) -> Any:
 
 @intrinsic
 def store_first(typing_context: Any, array: Any, index: Any, count: Any, lanes: Any) -> Any:
+    """Write only `count` values. A masked store is slow on AMD's processors."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, mask = _address(context, builder, signature, args), _first(builder, args[2])
-        name = "llvm.masked.store.v8f32.p0"
-        _call(builder, name, ir.VoidType(), args[3], address, _INT32(4), mask)
+        address, count, vector = _address(context, builder, signature, args), args[2], args[3]
+        with builder.if_else(builder.icmp_signed(">=", count, count.type(WIDTH))) as (whole, part):
+            with whole:
+                builder.store(vector, address, align=4)
+            with part:
+                values = builder.bitcast(address, _VECTOR.element.as_pointer())
+                for lane in range(WIDTH - 1):
+                    with builder.if_then(builder.icmp_signed(">", count, count.type(lane))):
+                        value = builder.extract_element(vector, _INT32(lane))
+                        builder.store(value, builder.gep(values, [_INT32(lane)]))
 
     return numba.void(array, numba.int64, numba.int64, _LANES), generate
 

@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from graphlab_spark.engine.journal import Journal
+from graphlab_spark.engine.kernels import Array
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -54,6 +57,10 @@ class Engine(ABC):
     @abstractmethod
     def collect(self, small: Blocks[T]) -> list[T]:
         """Bring a small value back from every block. When sharded, this ends a Spark job."""
+
+    def gather(self, small: Blocks[Array]) -> Array:
+        """Bring back a few rows from every block, as one array."""
+        return np.concatenate(self.collect(small))
 
     def total(self, small: Blocks[T], combine: Callable[[T, T], T] = operator.add) -> T:
         """Combine a small value over the blocks, and bring it back."""

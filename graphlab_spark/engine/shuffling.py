@@ -148,9 +148,7 @@ def _rows(stage: Stage, batches: Batches) -> Iterator[pa.RecordBatch]:
 
 def partition_keys(spark: SparkSession, blocks: int) -> list[int]:
     """For each partition, a key that Spark's hash sends to it."""
-    candidates = f"sequence(0, {30 * blocks})"
-    (places,) = spark.sql(
-        f"select transform({candidates}, k -> pmod(hash(k), {blocks}))"
-    ).collect()[0]
+    query = f"select transform(sequence(0, {30 * blocks}), key -> pmod(hash(key), {blocks}))"
+    (places,) = spark.sql(query).collect()[0]
     keys = {place: key for key, place in enumerate(places)}
     return [keys[block] for block in range(blocks)]

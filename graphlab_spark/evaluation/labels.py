@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification import training
-from graphlab_spark.classification.base_scores import feature_sample
+from graphlab_spark.classification.base_scores import feature_sample, or_else
 from graphlab_spark.classification.problem import Classifier, Known
 from graphlab_spark.classification.quality import scores
 from graphlab_spark.classification.rank import PageRank
@@ -35,16 +35,11 @@ def score_method(method: Method, splits: list[Split], k: int | None) -> list[Sco
             figures = _ranking(method, split, k)
         elif isinstance(method, Classifier):
             probabilities = split.test.rows(method.predict(split.train))
-            figures = _score(
-                np.where(np.isnan(probabilities), split.train.prior, probabilities), split, k
-            )
+            figures = _score(or_else(probabilities, split.train.prior), split, k)
         else:
             assert vectors is not None
-            sample = training.sample(
-                split.train,
-                method.seed,
-                min(_MOST_TRAINING_ROWS, training.rows_that_fit(graph.engine, 1024)),
-            )
+            rows = min(_MOST_TRAINING_ROWS, training.rows_that_fit(graph.engine, 1024))
+            sample = training.sample(split.train, method.seed, rows)
             figures = _score(_linear_model(vectors, sample, split, strength=1), split, k)
         found.append(figures | {"seconds": embedding_seconds + time.perf_counter() - started})
         graph.engine.progress(done, len(splits), "splits")
@@ -57,9 +52,8 @@ def majority(split: Split, k: int | None) -> Scores:
 
 def features_alone(features: Features, split: Split, k: int | None) -> Scores:
     started, sample = time.perf_counter(), feature_sample(split.train, features, 0)
-    return _score(_linear_model(features.rows, sample, split, strength=10), split, k) | {
-        "seconds": time.perf_counter() - started
-    }
+    figures = _score(_linear_model(features.rows, sample, split, strength=10), split, k)
+    return figures | {"seconds": time.perf_counter() - started}
 
 
 def _score(probabilities: Array, split: Split, k: int | None) -> Scores:
@@ -74,11 +68,8 @@ def _linear_model(
     """Logistic regression; with several labels, one for each class, as in the DeepWalk paper."""
     from sklearn.linear_model import LogisticRegression
 
-    x, test, model = (
-        sample.rows(tall),
-        split.test.rows(tall),
-        LogisticRegression(C=strength, max_iter=300),
-    )
+    x, test = sample.rows(tall), split.test.rows(tall)
+    model = LogisticRegression(C=strength, max_iter=300)
     if not split.train.multi_label:
         return training.fit(x, sample.targets, sample.weights, model).probabilities(test)
     each = (

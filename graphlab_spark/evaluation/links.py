@@ -31,17 +31,16 @@ def hold_out_edges(graph: BlockGraph, seed: int, number: int) -> LinkSplit:
     """Each held-out edge is set against a pair with the same source and another one's target, of
     the same type. So neither type nor degree gives the answer away."""
     engine, links = graph.engine, graph.links
-    share, key = (
-        min(_HELD_SHARE, _MOST_HELD / graph.facts["edges"]),
-        stream(seed, f"edges {number}"),
-    )
+    share = min(_HELD_SHARE, _MOST_HELD / graph.facts["edges"])
+    key = stream(seed, f"edges {number}")
     entries = engine.map(entries_of, links.rows, links.columns, links.bounds, engine.numbers())
     kept, held = engine.split(engine.map(_part, entries, share, key, graph.directed), 2)
     edges = Entries.concatenate(engine.collect(held))
     targets, places = np.unique(edges.columns, return_inverse=True)
-    types = np.concatenate(
-        engine.collect(engine.map(_types_at, graph.scheme, graph.keys, graph.positions(), targets))
-    )[places]
+    types = engine.gather(
+        engine.map(_types_at, graph.scheme, graph.keys, graph.positions(), targets)
+    )
+    types = types[places]
     others, rng = edges.columns.copy(), np.random.default_rng(key)
     for kind in np.unique(types):
         others[types == kind] = rng.permutation(others[types == kind])
@@ -63,12 +62,9 @@ def score_links(method: Embedder, split: LinkSplit) -> Scores:
 
     graph, engine, started = split.graph, split.graph.engine, time.perf_counter()
     nodes, places = np.unique([split.pairs.rows, split.pairs.columns], return_inverse=True)
-    vectors = unit_rows(
-        np.concatenate(
-            engine.collect(engine.map(_rows_at, method.vectors(graph), graph.positions(), nodes))
-        )
-    )
-    cosines = np.einsum("ij,ij->i", *vectors[places.reshape(2, -1)])
+    vectors = engine.map(_rows_at, method.vectors(graph), graph.positions(), nodes)
+    unit = unit_rows(engine.gather(vectors))
+    cosines = np.einsum("ij,ij->i", *unit[places.reshape(2, -1)])
     return {
         "roc_auc": roc_auc_score(split.is_edge, cosines),
         "average_precision": average_precision_score(split.is_edge, cosines),
@@ -100,8 +96,6 @@ def _rows_at(values: Array, positions: Array, wanted: Array) -> Array:
 
 def _types_at(scheme: IdScheme, keys: pa.Array, positions: Array, wanted: Array) -> Array:
     keys = keys.filter(np.isin(positions, wanted))
-    return (
-        scheme.columns(keys)[1].to_numpy(zero_copy_only=False)
-        if scheme.typed
-        else np.zeros(len(keys))
-    )
+    if scheme.typed:
+        return scheme.columns(keys)[1].to_numpy(zero_copy_only=False)
+    return np.zeros(len(keys))

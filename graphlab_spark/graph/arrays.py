@@ -120,3 +120,8 @@ def ranked(values: Array) -> tuple[Array, Array]:
     numbers, firsts = number(mix_all(values))
     order = np.argsort(values[firsts])
     return values[firsts[order]], inverse(order)[numbers]
+
+
+def degree_bands(degrees: Array) -> Array:
+    """Band b holds the degrees from 2^(b-1) to 2^b - 1."""
+    return np.frexp(np.round(degrees))[1]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from graphlab_spark.engine import Array, Blocks, Engine, in_parallel, kernel
 from graphlab_spark.errors import InputError, examples
 from graphlab_spark.graph import ids
-from graphlab_spark.graph.arrays import starts
+from graphlab_spark.graph.arrays import degree_bands, starts
 from graphlab_spark.graph.assembly import Entries, assemble, entries_of
 from graphlab_spark.graph.blocks import BlockGraph, Chunks, align, whole
 from graphlab_spark.graph.ids import IdScheme
@@ -172,8 +172,7 @@ def _report(
         "excluded": 0 if junk is None else int(junk.sum()),
         "on_both_ends": on_both_ends[0],
     }
-    # Bin b holds the degrees from 2^(b-1) to 2^b - 1.
-    bins = np.bincount(np.frexp(degrees)[1], minlength=34)
+    bins = np.bincount(degree_bands(degrees), minlength=34)
     return {
         "counts": dropped + Counter(counts),
         "bins": bins,

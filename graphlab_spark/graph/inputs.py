@@ -64,6 +64,12 @@ class Feed:
         parts = self.frame.sparkSession.range(scan.parts, numPartitions=scan.parts)
         return parts, lambda numbers: packer(scan.batches(numbers))
 
+    def directories(self) -> set[str]:
+        """Where the table's files are."""
+        if self.path:
+            return {self.path}
+        return {file.rpartition("/")[0] for file in self.frame.inputFiles()}
+
     @property
     def tally(self) -> Tally:
         assert self.chunks is not None

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphlab_spark.engine import Array
+from graphlab_spark.engine import Array, kernel, uint64
 from graphlab_spark.graph import ids
-from graphlab_spark.graph.arrays import mix_all, starts
+from graphlab_spark.graph.arrays import mix, mix_all, starts
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.tally import LEFT_OUT, Tally
 
@@ -232,10 +232,17 @@ def _row_hashes(chunk: pa.Table, tally: Tally) -> Array:
 def _hashes(values: pa.Array) -> Array:
     if pa.types.is_list(values.type):
         bounds = starts(pc.list_value_length(values).fill_null(0).to_numpy())
-        places = np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))
-        totals = np.cumsum(mix_all(_hashes(values.flatten()) + places.astype(np.uint64)))
-        return np.diff(np.append(np.uint64(0), totals)[bounds])
+        return _hash_lists(bounds, _hashes(values.flatten()))
     if pa.types.is_floating(values.type):
         return mix_all(values.to_numpy(zero_copy_only=False).astype(np.float64).view(np.uint64))
     is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
     return ids.hashes(values.cast(pa.large_string() if is_text else pa.int64()))
+
+
+@kernel
+def _hash_lists(bounds: Array, hashes: Array) -> Array:
+    totals = np.zeros(len(bounds) - 1, np.uint64)
+    for i in range(len(totals)):
+        for place in range(bounds[i + 1] - bounds[i]):
+            totals[i] += mix(hashes[bounds[i] + place] + uint64(place))
+    return totals

@@ -101,11 +101,7 @@ class Run:
         yield from filter(None, [self.execution.work_dir])
         for name, feed in self.feeds.items():
             if name != "previous":
-                yield from (
-                    [feed.path]
-                    if feed.path
-                    else {file.rpartition("/")[0] for file in feed.frame.inputFiles()}
-                )
+                yield from feed.directories()
 
     def _program(self) -> Program:
         packers = {name: feed.packer for name, feed in self.feeds.items()}

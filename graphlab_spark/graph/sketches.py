@@ -59,10 +59,8 @@ def _best(probabilities: Array, statuses: Array, shown: Array) -> tuple[Array, A
 
 def _mixing(csr: Csr, own: Array, pulled: Array, classes: int, step: int) -> Array:
     arcs = np.arange(0, len(csr.indices), step)
-    first, second = (
-        own[np.searchsorted(csr.indptr, arcs, "right") - 1].astype(int),
-        pulled[csr.indices[arcs]],
-    )
+    first = own[np.searchsorted(csr.indptr, arcs, "right") - 1].astype(int)
+    second = pulled[csr.indices[arcs]]
     return np.bincount(
         (first * classes + second)[(first >= 0) & (second >= 0)], minlength=classes**2
     )

@@ -46,10 +46,8 @@ def from_walks(engine: Engine, scheme: IdScheme, corpus: Chunks, tally: Tally) -
         nodes = number_nodes(engine, scheme.key_type, None, [corpus], roles=False)
         walks = engine.map(_walks, corpus.parts, nodes.places, nodes.positions)
         share = min(_STEPS_PER_NODE * tally.distinct_keys() / tally.rows, 1)
-        keys, links = (
-            nodes.keys,
-            assemble(engine, engine.map(_some_steps, walks, share), nodes.bounds),
-        )
+        keys = nodes.keys
+        links = assemble(engine, engine.map(_some_steps, walks, share), nodes.bounds)
         del nodes
         count, arcs = engine.total(engine.map(_size, links.rows)).tolist()
     if not arcs:

@@ -31,9 +31,8 @@ def work_out(lines: list[str], source: Source, role: str, kind: str | None, name
 
     above, lines = lines[: source.skip_rows], lines[source.skip_rows :]
     lines = [line for line in lines if not re.match(COMMENT, line)]
-    delimiter = _SPELLED.get(source.delimiter or "", source.delimiter) or _delimiter(
-        lines, kind, name
-    )
+    given = source.delimiter
+    delimiter = _SPELLED.get(given, given) if given else _delimiter(lines, kind, name)
     if delimiter == WHITESPACE:
         lines = [line for line in lines if line[0] not in "#%"]
     rows = [row for row in _split(lines, delimiter) if row]
@@ -44,13 +43,9 @@ def work_out(lines: list[str], source: Source, role: str, kind: str | None, name
         (i for i, row in enumerate(rows[:_TITLE_LINES]) if _has_usual_names(row, source, role)),
         None,
     )
-    titles = (
-        named
-        if named
-        and source.header is not False
-        and all(len(r) < len(rows[named]) for r in rows[:named])
-        else 0
-    )
+    titles = named or 0
+    if source.header is False or any(len(row) >= len(rows[titles]) for row in rows[:titles]):
+        titles = 0
     first, *rest = rows[titles:]
     if len(first) < width and (named != titles or len(first) == 1):
         raise error(
@@ -114,13 +109,9 @@ def _delimiter(lines: list[str], kind: str | None, name: str) -> str:
     best = max(_DELIMITERS, key=agreement)
     if agreement(best)[0] > 1:
         return best
-    return (
-        "\t"
-        if ".tsv" in name
-        else ","
-        if kind == "csv" and not _are_spaced_numbers(lines)
-        else WHITESPACE
-    )
+    if ".tsv" in name:
+        return "\t"
+    return "," if kind == "csv" and not _are_spaced_numbers(lines) else WHITESPACE
 
 
 def _are_spaced_numbers(lines: list[str]) -> bool:

@@ -38,9 +38,8 @@ def _edges(data: Any) -> tuple[pa.Table, pa.Table | None]:
             entries.col.astype(np.int64),
             entries.data.astype(float),
         ]
-        return pa.table(columns, [*names, "weight"]), pa.table(
-            {"id": np.arange(data.shape[0])}
-        ) if is_square else None
+        nodes = pa.table({"id": np.arange(data.shape[0])}) if is_square else None
+        return pa.table(columns, [*names, "weight"]), nodes
     if hasattr(data, "is_multigraph"):
         nodes = pa.array(list(data.nodes))
         src, dst, weights = list(zip(*data.edges(data="weight"), strict=True)) or ((), (), ())

@@ -11,6 +11,7 @@ from graphlab_spark.engine import Array, Blocks, Engine, Footprint, Size
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.arrays import mix_all, starts
 from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.building import degrees_of
 from graphlab_spark.graph.feature_packing import SPARSE_FORMS
 from graphlab_spark.graph.text import HASHED_COLUMNS
 from graphlab_spark.linalg.svd import right_vectors
@@ -19,6 +20,7 @@ from graphlab_spark.linalg.tall import Tall, row_norms, times
 # Of sparse columns, this many of the commonest are kept.
 MAX_COLUMNS = 1 << 16
 _DENSE_SHARE = 0.3
+_FEWEST_ADDED = 5
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def features_of(graph: BlockGraph, tf_idf: bool = False) -> Features | None:
         )
         del table
         if given.form == "columns":
-            rows = _standardised(engine, rows, given.ignored_column)
+            rows = _standardised(graph, rows, given.ignored_column)
         rows = _to_unit_scale(
             engine, rows, int(engine.total(engine.map(np.count_nonzero, present)))
         )
@@ -118,13 +120,28 @@ def _present(table: pa.Table, size: int) -> Array:
     return present
 
 
-def _standardised(engine: Engine, rows: Blocks[Array], ignored: int | None) -> Blocks[Array]:
+def _standardised(graph: BlockGraph, rows: Blocks[Array], ignored: int | None) -> Blocks[Array]:
     """An empty cell, a constant column and the ignored one become 0."""
+    engine = graph.engine
     total, count = engine.total(engine.map(_moment, rows, 0.0, 1))
+    graph.refuse_rows(
+        engine.map(_totals_rows, rows, degrees_of(graph.links, graph.directed), total, count),
+        "The features have a row that is the sum of all others and is in no edge: {examples}. "
+        "Delete that totals row, or leave it out with --features-where.",
+    )
     mean = total / np.maximum(count, 1)
     spread = np.sqrt(engine.total(engine.map(_moment, rows, mean, 2))[0] / np.maximum(count, 1))
     is_used = (spread > 1e-12 * np.abs(mean)) & (np.arange(len(mean)) != ignored)
     return engine.map(_standardise, rows, mean, np.where(is_used, spread, np.inf))
+
+
+def _totals_rows(rows: Array, degrees: Array, total: Array, count: Array) -> Array:
+    alone = np.flatnonzero(degrees == 0)
+    values = rows[alone]
+    is_sum = np.isclose(2 * values, total, rtol=1e-4, atol=0) & (values != 0)
+    # In a column of flags, or of a few values, one node may hold half of the total by chance.
+    is_telling = is_sum & (count >= _FEWEST_ADDED) & (values != 1)
+    return alone[(is_sum | np.isnan(values) | (total == 0)).all(axis=1) & is_telling.any(axis=1)]
 
 
 def _moment(rows: Array, centre: Any, power: int) -> Array:

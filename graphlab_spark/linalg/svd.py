@@ -25,9 +25,8 @@ def axes(gram: Array, rank: int) -> tuple[Array, Array]:
     real = values > _NOISE * values[0]
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
     missing = rank - len(values)
-    return np.pad(values * real, (0, missing)), np.pad(
-        vectors * signs * real, ((0, 0), (0, missing))
-    )
+    vectors = np.pad(vectors * signs * real, ((0, 0), (0, missing)))
+    return np.pad(values * real, (0, missing)), vectors
 
 
 def principal(engine: Engine, tall: Blocks[Array], rank: int, exponent: float) -> Blocks[Array]:
@@ -52,11 +51,8 @@ def dominant_basis(
 def squared_norm(graph: BlockGraph, operator: Operator, seed: int) -> float:
     """‖M‖², exact for a few hundred nodes, and otherwise estimated from random signs."""
     engine, exact = graph.engine, graph.node_count <= _EXACT_NODES
-    product = operator(
-        engine.map(
-            _probes, graph.positions(), graph.node_count if exact else 0, stream(seed, "probes")
-        )
-    )
+    nodes, key = graph.node_count if exact else 0, stream(seed, "probes")
+    product = operator(engine.map(_probes, graph.positions(), nodes, key))
     return float(np.trace(total_inner(engine, product, product)))
 
 

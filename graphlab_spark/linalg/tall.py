@@ -44,7 +44,7 @@ def inner(left: Tall, right: Array) -> Array:
 def total_inner(engine: Engine, left: Blocks[Tall], right: Blocks[Array]) -> Array:
     """leftᵀ · right over all blocks. They add it up in slices, so the driver gets one copy."""
     slices = engine.exchange(np.array_split, engine.map(inner, left, right), engine.blocks)
-    return np.concatenate(engine.collect(engine.map(sum, slices)))
+    return engine.gather(engine.map(sum, slices))
 
 
 def row_norms(tall: Tall) -> Array:

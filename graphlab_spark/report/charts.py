@@ -124,10 +124,8 @@ def _course(manifest: Manifest) -> Iterator[Chart]:
 
 
 def _mixing(classes: list[Any], shown: np.ndarray, counts: np.ndarray) -> Chart:
-    names, shares = (
-        [str(classes[c]) for c in shown],
-        counts / np.maximum(counts.sum(axis=1, keepdims=True), 1),
-    )
+    names = [str(classes[c]) for c in shown]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     values = [
         {"from": names[a], "to": names[b], "share": round(float(shares[a, b]), 4)}
         for a, b in np.ndindex(shares.shape)

@@ -50,11 +50,8 @@ def paths(
     here = (roads, bounds, engine.numbers(), trip)
     legs = [engine.map(_set_out, bounds, engine.numbers(), trip)]
     for first in range(1, length, STEPS_PER_LEG):
-        walkers, steps = (
-            engine.map(_last_two, legs[-1]),
-            range(first, min(first + STEPS_PER_LEG, length)),
-        )
-        for step in steps:
+        walkers = engine.map(_last_two, legs[-1])
+        for step in range(first, min(first + STEPS_PER_LEG, length)):
             arrived: Any = engine.exchange(_travel, walkers, bounds, engine.numbers())
             if step == 1 or trip.bias.back == trip.bias.away == 1:
                 walkers = engine.map(_plain_step, arrived, *here, step)

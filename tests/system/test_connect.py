@@ -3,10 +3,13 @@ import sys
 import pytest
 from every_method import *  # noqa: F403
 from every_method import CLASSIFIERS, EDGES, KNOWN, assert_agrees
+from pyspark import TaskContext
 from services import QUICK_JVM, SPARK_BIN, free_port, running
 
 import graphlab_spark as gl
 from graphlab_spark.cli.spark import Connection, start
+from graphlab_spark.engine.sharded import ShardedEngine
+from graphlab_spark.engine.workspace import Workspace
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +45,11 @@ def test_a_store_that_only_the_server_reaches_needs_a_table(spark, remote):
     execution = gl.Execution(blocks=2, work_dir=remote)
     result = gl.classify(EDGES, KNOWN, CLASSIFIERS[1], execution=execution, out="table:labelled")
     assert_agrees(result.toPandas(), CLASSIFIERS[1], 2)
+
+
+def test_jobs_are_tagged_for_the_spark_ui(spark):
+    engine = ShardedEngine(Workspace(spark, None), 1)
+    with engine.journal.stage("bp, again"):
+        tags = engine.map(lambda: TaskContext.get().getLocalProperty("spark.job.tags"))
+        assert "graphlab-spark: bp; again" in engine.collect(tags)[0]
+    assert not spark.getTags()
