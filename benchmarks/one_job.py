@@ -4,7 +4,6 @@ The clock starts when the session is there, as the peers' does.
 """
 
 import json
-import os
 import sys
 import tempfile
 import time
@@ -12,8 +11,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import pandas as pd
-from system.services import ROOT
 
+from benchmarks.harness import as_on_a_cluster
 from graphlab_spark.cli import app, spark
 
 
@@ -24,10 +23,9 @@ def accuracy(out: Path, truth: Path) -> float:
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    out, mount = Path(scratch) / "out", "spark.hadoop.fs.viewfs.mounttable.bench.link./work"
-    if "--work-dir" in sys.argv:  # As on a cluster: our example settings, and a store of Hadoop's.
-        settings = f"--properties-file {ROOT}/conf/spark.conf --conf {mount}=file:{scratch}"
-        os.environ["PYSPARK_SUBMIT_ARGS"] = f"{settings} pyspark-shell"
+    out = Path(scratch) / "out"
+    if "--work-dir" in sys.argv:
+        as_on_a_cluster(scratch)
     start, sessions = spark.start, []
 
     def start_the_clock(*arguments):

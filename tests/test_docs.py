@@ -31,12 +31,8 @@ def test_the_examples_run(spark, page, tmp_path):
             else code
         )
         if language == "python":
-            exec(
-                compile(
-                    code.replace('out="', f'out="{tmp_path}/'), page.name, "exec", dont_inherit=True
-                ),
-                names,
-            )
+            code = code.replace('out="', f'out="{tmp_path}/')
+            exec(compile(code, page.name, "exec", dont_inherit=True), names)
         elif language == "toml":
             (tmp_path / "example.toml").write_text(code)
             assert main(["run", f"{tmp_path}/example.toml", "--set", f"root={tmp_path}"]) == 0

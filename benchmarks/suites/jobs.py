@@ -12,11 +12,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from system.services import jars
 
-from benchmarks.harness import graph_path, job, peer, row, table, timed
+from benchmarks.harness import SHUFFLED, graph_path, job, peer, row, table, timed
 
 _SESSION_START = 15
-# A work directory that only Spark reaches makes blocks talk as they do on a cluster.
-SHUFFLED = "--work-dir viewfs://bench/work"
 RUNNERS = ["--blocks 1", "--blocks 8", f"--blocks 8 {SHUFFLED}"]
 _POTENTIAL = [[1 + 9 * (a == b) for a in range(8)] for b in range(8)]
 GIVEN_BP = f"bp --potential {json.dumps(_POTENTIAL, separators=(',', ':'))}"

@@ -1,23 +1,29 @@
 """Size: whether plans hold, models that no task can hold, and ten times the usual graph."""
 
+import io
 import json
 import os
 import sys
 import tempfile
+import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 from system.services import ROOT, SPARK_BIN, running, standalone
 
-from benchmarks.harness import graph_path, job, row, wanted
+from benchmarks.harness import SHUFFLED, as_on_a_cluster, graph_path, job, row, wanted
 from benchmarks.peaks import peak_memory
 from benchmarks.scoring import as_arrays, top_k_f1
-from benchmarks.suites.jobs import GIVEN_BP, SHUFFLED, ours
+from benchmarks.suites.jobs import GIVEN_BP, ours
+from graphlab_spark.cli import app
 from graphlab_spark.cli.planted import write_planted
+from graphlab_spark.cli.spark import Connection, start
 from graphlab_spark.engine import lists
 
 COMMANDS = [
@@ -48,20 +54,34 @@ def report(title: str, run: dict[str, Any], **more: Any) -> None:
     )
 
 
+def in_new_workers(flags: list[str], out: Path) -> dict[str, Any]:
+    """In this process's session. A worker that ran an earlier job would keep its peak."""
+    daemons = [p for p in psutil.Process().children(recursive=True) if "python" in p.name()]
+    for worker in (child for daemon in daemons for child in daemon.children()):
+        worker.kill()
+    with peak_memory() as peaks, redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        assert app.run([*flags, "--out", str(out), "--overwrite", "--no-report"]) == 0
+        time.sleep(0.6)
+    return {"manifest": json.loads((out / "_manifest.json").read_text()), "peaks": peaks}
+
+
 def plans() -> None:
     """the planned memory of a task over its measured peak, with 64 features"""
-    for name, runner in [("100k", ""), ("1m", ""), ("100k", f"--blocks 2 {SHUFFLED}")]:
-        graph = graph_path(name)
-        with tempfile.NamedTemporaryFile(suffix=".parquet") as features:
+    with tempfile.TemporaryDirectory() as scratch:
+        as_on_a_cluster(scratch)
+        start(Connection(), is_light=True)
+        for name, runner in [("100k", ""), ("1m", ""), ("100k", f"--blocks 2 {SHUFFLED}")]:
+            graph, features = graph_path(name), f"{scratch}/features.parquet"
             ids = pq.read_table(graph / "truth.parquet")["id"]
             values = lists(np.random.default_rng(0).random((len(ids), 64), np.float32))
-            pq.write_table(pa.table({"id": ids, "x": values}), features.name)
+            pq.write_table(pa.table({"id": ids, "x": values}), features)
             for command in COMMANDS:
-                flags = f"{command} {runner}".replace("FEATURES", features.name).split()
+                flags = f"{command} {runner}".replace("FEATURES", features).split()
+                flags += ["--edges", str(graph / "edges.parquet")]
                 if known := {"classify": "--labels", "rank": "--seeds"}.get(flags[0]):
                     flags += [known, str(graph / "labels.parquet")]
                 if wanted(title := f"{name}{' sharded' * bool(runner)} {command}"):
-                    report(title, job(*flags, "--edges", graph / "edges.parquet"))
+                    report(title, in_new_workers(flags, Path(scratch) / flags[0]))
 
 
 def no_ceiling() -> None:

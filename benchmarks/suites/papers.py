@@ -87,18 +87,26 @@ def pycleora() -> None:
     row("mean", ours=np.mean(rows, axis=0)[0], pycleora=np.mean(rows, axis=0)[1])
 
 
-def trainers() -> None:
-    """Micro-F1 with half labelled: other trainers and block counts, on the same walks"""
+def blocks() -> None:
+    """Micro-F1 with half labelled: skip-gram in 1, 8 and 32 blocks"""
     for name, walks in [("blogcatalog", 10), ("100k", 5)]:
         figures = {
             f"{n} blocks": top_k_f1(*embedded(name, gl.DeepWalk(walks=walks), n), 0.5)[0]
             for n in (1, 8, 32)
         }
-        if name == "blogcatalog":
-            figures["factorize"] = top_k_f1(*embedded(name, gl.DeepWalk(trainer="factorize")), 0.5)[
-                0
-            ]
         row(name, **figures)
+
+
+def factorize() -> None:
+    """Micro-F1 on BlogCatalog with half labelled, beside skip-gram on the same walks"""
+    for walks in (10, 80):
+        methods = {
+            name: gl.DeepWalk(walks=walks, trainer=name) for name in ("factorize", "skipgram")
+        }
+        row(
+            f"{walks} walks",
+            **{n: top_k_f1(*embedded("blogcatalog", m), 0.5)[0] for n, m in methods.items()},
+        )
 
 
 def tadw() -> None:
@@ -219,7 +227,8 @@ CASES = [
     node2vec,
     spectral,
     pycleora,
-    trainers,
+    blocks,
+    factorize,
     tadw,
     aane,
     tastes,

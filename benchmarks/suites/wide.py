@@ -1,6 +1,7 @@
 """Every method and command, on inputs that nothing was tuned to and through each interface."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -24,7 +25,7 @@ from benchmarks.shapes import SHAPES, STRINGS, Shape, Work
 from graphlab_spark.cli.spark import Connection, start
 from graphlab_spark.walks.job import Walks, walk
 
-_NOT_THE_METHOD = ("total", "read", "start", "build")
+_NOT_THE_METHOD = ("total", "read", "start", "build", "labels", "summaries", "write")
 
 
 class Peers:
@@ -74,8 +75,9 @@ class Peers:
 
 
 def shapes() -> None:
-    """seconds for a Python call in a used session; `method` leaves out reading and building"""
+    """seconds for a Python call in a used session; `method` and the peer work in memory"""
     start(Connection())
+    logging.getLogger("graphlab_spark").setLevel(logging.ERROR)
 
     def call(shape: Shape, work: Work, blocks: int) -> dict[str, float]:
         features = shape.path("features") if work.has_features else None
@@ -92,6 +94,8 @@ def shapes() -> None:
                 call(SHAPES[0], work, 1)  # Loads the kernels.
                 one, eight = call(shape, work, 1), call(shape, work, 8)
                 method = sum(s for stage, s in one.items() if stage not in _NOT_THE_METHOD)
+                if name == "walk":  # Walks are made as they are written.
+                    method += one["write"]
                 who, theirs = peers.beside(work)
                 figures = {"one_task": one["total"], "blocks_8": eight["total"], "method": method}
                 row(title, **figures, **{who: theirs}, ratio=theirs / method)

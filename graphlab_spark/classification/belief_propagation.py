@@ -59,7 +59,8 @@ class BeliefPropagation(Classifier):
             object.__setattr__(self, "potential", parse_potential(self.potential))
 
     def footprint(self, size: Size) -> Footprint:
-        return belief_footprint(size) + feature_footprint(size)
+        own = belief_footprint(size) + feature_footprint(size)
+        return own + training.FOOTPRINT if self.potential is None or size.feature_columns else own
 
     def declared_classes(self) -> int | list[str] | None:
         given = self.potential

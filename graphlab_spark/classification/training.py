@@ -14,7 +14,7 @@ from graphlab_spark.linalg.tall import Tall, random_rows
 
 MAX_ROWS = 200_000
 _MOST_SCORED = 100_000
-FOOTPRINT = Footprint(fixed=100 << 20)  # scikit-learn itself
+FOOTPRINT = Footprint(fixed=150 << 20)  # scikit-learn itself
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from graphlab_spark.walks.corpus import Corpus, Sentences
 
 _FIRST_RATE, _LAST_RATE = 0.015, 0.004  # The last is a share of the first.
 _SHARED_NEGATIVES = 24
-_START_LENGTH = 1.5
+_START_DIM, _START_LENGTH = 128, 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,18 +89,13 @@ def train(
 def spectral_start(graph: BlockGraph, dim: int, seed: int) -> Blocks[Array]:
     """From a random start, skip-gram needs several times the walks to get as far."""
     undirected = replace(graph, links=both_ways(graph.links, 1, 1)) if graph.directed else graph
-    vectors = replace(_starter(dim), seed=seed).structure(undirected)
+    vectors = Spectral(dim=min(dim, _START_DIM), seed=seed).structure(undirected)
     return graph.engine.map(_widen, vectors, graph.positions(), dim, stream(seed, "start"))
 
 
 def start_footprint(size: Size, dim: int) -> Footprint:
     both = Footprint(per_arc=60 * size.directed)
-    return _starter(dim).footprint(replace(size, feature_columns=0)) + both
-
-
-def _starter(dim: int) -> Spectral:
-    """A rough one does as well as the default. A narrow one does not."""
-    return Spectral(dim=min(dim, 128), steps=6, hops=2)
+    return Spectral(dim=min(dim, _START_DIM)).footprint(replace(size, feature_columns=0)) + both
 
 
 def _widen(vectors: Array, positions: Array, dim: int, key: np.uint64) -> Array:

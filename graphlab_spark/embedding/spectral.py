@@ -1,5 +1,6 @@
 """Sparse factorization, then smoothing over the graph, in the family of ProNE and SketchNE."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,11 +25,17 @@ class Spectral(Embedder):
     name = "spectral"
     undirected_only = True
 
-    steps: int = option(8, "Sparse products spent on the factorization.", at_least=2, at_most=200)
+    steps: int | None = option(
+        None,
+        "Sparse products spent on the factorization. By default 8, and 2 more for each fourfold "
+        "above 100,000 nodes.",
+        at_least=2,
+        at_most=200,
+    )
     hops: int = option(4, "How far vectors are smoothed.", at_least=0, at_most=50)
 
     def footprint(self, size: Size) -> Footprint:
-        own = product_footprint(size, self.dim + OVERSAMPLE, 5 if size.feature_columns else 3.2)
+        own = product_footprint(size, self.dim + OVERSAMPLE, 5 if size.feature_columns else 4.2)
         return own + Footprint(per_arc=4) + feature_footprint(size)
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
@@ -69,7 +76,9 @@ class Spectral(Embedder):
             x = once(x)
             return once(x)
 
-        return twice(dominant_basis(graph, [twice] * (self.steps // 2 - 1), width, self.seed))
+        # A random start has 1/√n of each top vector, and each step multiplies that share.
+        steps = self.steps or 8 + 2 * int(math.log(max(graph.node_count / 100_000, 1), 4))
+        return twice(dominant_basis(graph, [twice] * (steps // 2 - 1), width, self.seed))
 
 
 def _regularised(csr: Csr, mean_degree: float) -> Array:
