@@ -105,3 +105,9 @@ def test_gensim_reports_a_loss_that_falls(loss, by_chance):
     method = DeepWalk(dim=8, walks=1, length=20, epochs=3, trainer="gensim", loss=loss)
     first, _, last = embed(planted(0)[0], method).attrs["loss"]
     assert 1 < last < first < by_chance * np.log(2)
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+def test_short_walks_leave_no_node_without_a_vector(blocks):
+    vectors = embed(planted(0)[0], DeepWalk(dim=8, walks=1, length=2), blocks=blocks)
+    assert set(vectors.status) == {"trained"}

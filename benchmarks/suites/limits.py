@@ -112,7 +112,7 @@ def past_2_to_31() -> None:
         write_planted(Path(scratch), 2_150_000, 12_000_000)
         flags = "embed --method deepwalk --dim 1024 --walks 1 --length 3 --memory 6g --blocks 8"
         run = job(*flags.split(), "--edges", f"{scratch}/edges.parquet")
-        report(f"{run['manifest']['status']['trained'] * 1024:,} values", run)
+        report(f"{run['manifest']['graph']['nodes'] * 1024:,} values", run)
 
 
 def ten_times() -> None:
@@ -122,7 +122,7 @@ def ten_times() -> None:
         "relational": "classify --method relational --tol 0 --max-iter 10",
         "bp": f"classify --method {GIVEN_BP} --tol 0 --max-iter 3",
         "walk": "walk --walks 1",
-        "spectral": "embed --dim 16",
+        "spectral": "embed --dim 16 --steps 8",
     }
     for title in filter(wanted, commands):
         per_edge = []

@@ -20,6 +20,7 @@ from graphlab_spark.embedding.skipgram import Training, learning_rates, noise_ta
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.graph.assembly import Entries, owners, to_owners
 from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.building import degrees_of
 from graphlab_spark.graph.compact import Compact, compact
 from graphlab_spark.graph.sampling import stream
 from graphlab_spark.walks.batches import (
@@ -59,12 +60,13 @@ def footprint(walking: Walking, size: Size, dim: int) -> Footprint:
 def train(
     graph: BlockGraph, walking: Walking, training: Training, start: Blocks[Array], dim: int
 ) -> Blocks[Array]:
-    """The vectors, with zeros for nodes that are in no pair."""
+    """The vectors, with zeros for nodes that have no edge and are in no pair."""
     engine, blocks, key = graph.engine, graph.engine.blocks, stream(walking.seed, "negatives")
     inputs = engine.map(compact, engine.map(with_padding, start))
     visitor = engine.map(Visitor, inputs, np.empty(0))
-    seen: Any = 0
-    del start
+    # A node with an edge has its start, even if no sampled pair begins at it.
+    seen = degrees_of(graph.links, graph.directed)
+    engine.forget(start)
     batches = len(batch_rounds(graph, walking, 0))
     batch_bytes = token_count(graph, walking) * _TOKEN_BYTES / batches / blocks
     lots_per_batch = math.ceil(batch_bytes / _lot_bytes(engine.memory))
