@@ -119,4 +119,6 @@ def wanted(title: str) -> bool:
 def job(*arguments: object) -> dict[str, Any]:
     """One command in a new process: its seconds, its manifest and its processes' peaks."""
     with peak_memory() as peaks:
-        return script(HERE / "one_job.py", *arguments) | {"peaks": peaks}
+        figures = script(HERE / "one_job.py", *arguments)
+    # The driver's own figure is from before it scored the result.
+    return figures | {"peaks": {**peaks, "driver_python": figures["driver_peak"]}}

@@ -4,6 +4,7 @@ The clock starts when the session is there, as the peers' does.
 """
 
 import json
+import resource
 import sys
 import tempfile
 import time
@@ -36,7 +37,8 @@ with tempfile.TemporaryDirectory() as scratch:
         assert app.run([*sys.argv[1:], "--out", str(out)]) == 0
     ((session, started),) = sessions
     figures = {"seconds": time.perf_counter() - started}
-    time.sleep(0.6)  # For whoever watches our memory.
+    figures["driver_peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+    time.sleep(0.6)  # For whoever watches the workers' memory.
     figures["manifest"] = json.loads((out / "_manifest.json").read_text())
     status = session.sparkContext._jsc.sc().statusStore()
     figures["shuffled"] = status.executorSummary("driver").totalShuffleWrite()

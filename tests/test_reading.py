@@ -3,8 +3,10 @@
 import gzip
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 from support import DATA, needs_data
@@ -14,6 +16,7 @@ from graphlab_spark.graph.packing import as_numbers
 from graphlab_spark.io.columns import edge_columns, label_columns, node_columns
 from graphlab_spark.io.names import name_one_thing
 from graphlab_spark.io.reading import read
+from graphlab_spark.io.scan import Scan
 
 EDGES = [("7", "07", 1.5), ("07", "007", 2.0), ("007", "7", 3.0)]
 CLEAN = "src,dst,weight\n7,07,1.5\n07,007,2\n007,7,3\n"
@@ -288,3 +291,12 @@ def test_cora_content_is_both_features_and_labels(spark):
         300,
         7,
     )
+
+
+def test_a_task_holds_little_of_a_parquet_file_that_it_scans(tmp_path):
+    table = pa.table({"src": np.random.default_rng(0).integers(2**62, size=2_000_000)})
+    pq.write_table(table, tmp_path / "edges.parquet", row_group_size=50_000)
+    scan = Scan([tmp_path / "edges.parquet"], ["src"], table.schema, 1)
+    before = pa.total_allocated_bytes()
+    held = [pa.total_allocated_bytes() for _ in scan.batches([pa.record_batch({"id": [0]})])]
+    assert max(held) - before < table.nbytes / 2

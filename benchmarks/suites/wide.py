@@ -92,12 +92,14 @@ def shapes() -> None:
                 if not (suits and wanted(title := f"{shape.name}: {name}")):
                     continue
                 call(SHAPES[0], work, 1)  # Loads the kernels.
-                one, eight = call(shape, work, 1), call(shape, work, 8)
+                one = call(shape, work, 1)
                 method = sum(s for stage, s in one.items() if stage not in _NOT_THE_METHOD)
                 if name == "walk":  # Walks are made as they are written.
                     method += one["write"]
                 who, theirs = peers.beside(work)
-                figures = {"one_task": one["total"], "blocks_8": eight["total"], "method": method}
+                figures = {"one_task": one["total"], "method": method}
+                if wanted(f"{title}, sharded"):
+                    figures["blocks_8"] = call(shape, work, 8)["total"]
                 row(title, **figures, **{who: theirs}, ratio=theirs / method)
 
 

@@ -47,7 +47,7 @@ class Scan:
         by_file = len(self.files) >= 4 * self.parts
         for part in (number for batch in parts for number in batch["id"].to_pylist()):
             for place, path in enumerate(self.files[part :: self.parts] if by_file else self.files):
-                file = pq.ParquetFile(path)
+                file = pq.ParquetFile(path, pre_buffer=False)  # Or it would keep all that it read.
                 groups = [
                     g
                     for g in range(file.num_row_groups)
