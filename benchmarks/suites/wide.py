@@ -109,7 +109,7 @@ def _step(name: str, work: Work) -> dict[str, Any]:
         named = work.command in ("classify", "embed")
         step |= work.method.parameters() if named else work.method.settings()
     else:
-        step |= {"method": "relational"}
+        step |= STRINGS.works["relational"].method.parameters()
     if known := {"classify": "labels", "evaluate": "labels", "rank": "seeds"}.get(work.command):
         step[known] = str(STRINGS.path("labels"))
     return step | ({"features": str(STRINGS.path("features"))} if work.has_features else {})
