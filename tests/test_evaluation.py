@@ -9,7 +9,7 @@ from support import classify, labels_table, noisy_features, planted, run
 
 import graphlab_spark as gl
 from graphlab_spark.classification import CLASSIFIERS
-from graphlab_spark.classification.quality import recall_at_k
+from graphlab_spark.classification.quality import ranking
 from graphlab_spark.embedding import EMBEDDERS
 from graphlab_spark.evaluation.job import Protocol, evaluate
 
@@ -111,7 +111,7 @@ def test_types_do_not_give_links_away():
 
 def test_recall_at_k_shares_out_ties():
     truth, score = np.array([1, 0, 1, 0, 1], bool), np.array([9, 8, 5, 5, 1])
-    assert [recall_at_k(truth, score, np.ones(5), k) for k in (1, None, 5)] == pytest.approx(
+    assert [ranking(truth, score, np.ones(5), k)[2] for k in (1, None, 5)] == pytest.approx(
         [1 / 3, 0.5, 1]
     )
 
@@ -137,3 +137,16 @@ def test_a_split_by_date_trains_on_the_past(spark, tmp_path):
     assert "Macro-F1" in repr(found)
     assert "<td>majority</td>" in found._repr_html_()
     assert "600 nodes" in graph._repr_html_()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ranking_figures_match_scikit_learn_with_ties_and_weights(seed):
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    rng = np.random.default_rng(seed)
+    truth, weights = rng.random(300) < 0.2, rng.uniform(0.5, 9, 300)
+    score = (rng.normal(size=300) + truth).round(seed)
+    theirs = [
+        f(truth, score, sample_weight=weights) for f in (roc_auc_score, average_precision_score)
+    ]
+    assert ranking(truth, score, weights)[:2] == pytest.approx(theirs)

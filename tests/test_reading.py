@@ -48,6 +48,8 @@ def built(edges, **options):
         (CLEAN.replace(",", ";").replace(".", ","), "e.csv", {"decimal": "comma"}),
         ("\n" + CLEAN.replace("\n", "\n\n,,\n"), "e.csv", {}),
         (CLEAN.replace("\n", ",\n"), "e.csv", {}),
+        (f"```csv\n{CLEAN}```\n", "e.csv", {}),
+        ("```\n7 07 1.5\n07 007 2\n007 7 3\n```\n", "e.txt", {}),
         ("Payments in May,,\nsep=,\n" + CLEAN, "e.csv", {}),
         ("Payments\n" + CLEAN.partition("\n")[2], "e.csv", {"skip_rows": 1}),
         (' Source , "TARGET" , Weight\n 7 , "07",1.5\n07 ,007, 2\n"007",7,3 \n', "e.csv", {}),
@@ -163,6 +165,12 @@ def test_label_files(spark, tmp_path, content, options):
     table = read(spark, gl.Source(write(tmp_path, content), **options), "labels")
     rows = label_columns(node_columns(table, typed=False)).frame.collect()
     assert list(map(tuple, rows)) == [("1", "a b"), ("2", "ü"), ("3", None)]
+
+
+def test_a_markdown_fence_around_features_is_no_node(spark, tmp_path):
+    path = write(tmp_path, "```csv\nid,size\na,1\nb,2\n```\n")
+    vectors = gl.embed(gl.Graph.from_edges([("a", "b")], features=path), gl.Spectral(dim=2))
+    assert sorted(row.id for row in vectors.collect()) == ["a", "b"]
 
 
 def test_feature_files_with_gaps_and_decimal_commas(spark, tmp_path):

@@ -25,7 +25,7 @@ from benchmarks.shapes import SHAPES, STRINGS, Shape, Work
 from graphlab_spark.cli.spark import Connection, start
 from graphlab_spark.walks.job import Walks, walk
 
-_NOT_THE_METHOD = ("total", "read", "start", "build", "labels", "summaries", "write")
+_NOT_THE_METHOD = ("total", "read", "start", "build", "labels", "write")
 
 
 class Peers:

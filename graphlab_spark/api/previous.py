@@ -68,5 +68,5 @@ def _look_up(graph: Graph, name: str) -> tuple[bool, Manifest | None]:
     finish_interrupted_swap(spark, name)
     files, path = open_path(spark, name)
     if files.exists(f"{path}/_delta_log"):
-        return True, manifests.in_table(spark, f"delta.`{path.replace('`', '``')}`")
+        return True, manifests.in_table(spark, manifests.delta_table(path))
     return bool(files.names(path)) or files.is_file(path), manifests.in_directory(files, path)

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphlab_spark.classification.problem import Known
 from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.graph.arrays import layered
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr
 
@@ -26,7 +27,7 @@ def path_counts(graph: BlockGraph, known: Blocks[Known]) -> Blocks[Array]:
     for length in range(1, _LENGTHS + 1):
         reach = links.mean(reach)
         counts.append(engine.map(_count, links.rows, known, halves, reach, length))
-    return engine.map(_stack, *counts)
+    return engine.map(layered, *counts)
 
 
 def learn_potential(counts: Array, directed: bool) -> Array:
@@ -98,7 +99,3 @@ def _count(csr: Csr, known: Known, halves: Array, reach: Array, length: int) -> 
     degrees = csr.sums()[known.rows].astype(np.float64)
     pairs = known.targets.T @ (ends * degrees[:, None])
     return np.vstack([pairs, samples @ known.targets, degrees @ known.targets])
-
-
-def _stack(*counts: Array) -> Array:
-    return np.stack(counts)

@@ -29,7 +29,8 @@ from graphlab_spark.classification.signals import (
 from graphlab_spark.classification.stacker import Evidence, Stacker, learn
 from graphlab_spark.embedding.spectral import Spectral
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
-from graphlab_spark.linalg.features import Features, features_of
+from graphlab_spark.graph.arrays import layered
+from graphlab_spark.linalg.features import Features
 from graphlab_spark.options import option
 
 _ENOUGH_HIDDEN, _ENOUGH_OF_A_CLASS = 4000, 200
@@ -67,7 +68,7 @@ class Auto(Classifier):
         held, signals, fair = self._from_labels(problem, sample, folds, used, rounds)
         may_be_negative = set(held)
         reached = np.abs(held["spreading 0.9"]).sum(axis=1) > 0
-        if features := features_of(graph):
+        if features := problem.features():
             sources = engine.map(np.logical_or, labelled, features.present)
             nearest = nearest_seeds(graph.links, sources, graph.positions(), rounds)
             reached |= sample.rows(nearest) != UNREACHED
@@ -132,7 +133,7 @@ class Auto(Classifier):
             engine.progress(fold + 1, len(views), "passes")
             if fold < used:
                 rows = np.concatenate(
-                    engine.collect(engine.map(_stack, *map(sample.take, signals.values()))), axis=1
+                    engine.collect(engine.map(layered, *map(sample.take, signals.values()))), axis=1
                 )
                 hidden = fold_of == fold
                 for name, values in zip(signals, rows, strict=True):
@@ -174,7 +175,3 @@ def _without_fold(known: Known, lots: Array, folds: int, fold: int) -> Known:
 
 def _class_counts(*views: Known) -> Array:
     return np.array([view.targets.sum(axis=0, dtype=np.float64) for view in views])
-
-
-def _stack(*signals: Array) -> Array:
-    return np.stack(signals)

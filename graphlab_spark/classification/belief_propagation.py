@@ -22,7 +22,7 @@ from graphlab_spark.classification.reach import has_evidence, nearest_seeds, onl
 from graphlab_spark.classification.signals import log_degrees
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
-from graphlab_spark.linalg.features import feature_footprint, features_of
+from graphlab_spark.linalg.features import feature_footprint
 from graphlab_spark.options import option
 
 _STRENGTHS = (1, 0.5, 0.25, 0.1, 0.03, 0)
@@ -69,7 +69,7 @@ class BeliefPropagation(Classifier):
     def predict(self, problem: Problem) -> Blocks[Array]:
         graph, engine = problem.graph, problem.graph.engine
         given = self.potential and potential_matrix(self.potential, problem.classes, graph.directed)
-        network, scores = Network(graph), base_scores(problem, features_of(graph), self.seed)
+        network, scores = Network(graph), base_scores(problem, problem.features(), self.seed)
         sources = engine.map(has_evidence, problem.known, scores)
         if given is None:
             model = self._learned(problem, network, scores)

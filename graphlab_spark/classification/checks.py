@@ -11,7 +11,7 @@ from graphlab_spark.classification import training
 from graphlab_spark.classification.problem import Classifier, Known, Problem
 from graphlab_spark.classification.quality import held_out_quality
 from graphlab_spark.engine import Array, Blocks
-from graphlab_spark.graph.blocks import Chunks, align
+from graphlab_spark.graph.blocks import Chunks
 
 _HIDDEN_SHARE = 0.2
 
@@ -43,8 +43,7 @@ def measure_held_out(method: Classifier, problem: Problem) -> None:
 def compare_with_previous(problem: Problem, previous: Chunks, chosen: Blocks[Array]) -> None:
     """`chosen` is nodes × classes: true where a node has the label today."""
     graph, engine = problem.graph, problem.graph.engine
-    table, gone = align(engine, graph.keys, previous)
-    graph.report_matches(table, gone, previous, "previous", warn=False)
+    table = graph.sort_out(previous, "previous")[0]
     compared, changed = engine.total(engine.map(_changes, table, chosen, problem.classes)).tolist()
     engine.journal.extend(
         "previous", compared=compared, changed=changed, drift=round(changed / compared, 5)

@@ -13,7 +13,7 @@ from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.matrix import Csr, power
-from graphlab_spark.linalg.features import feature_footprint, features_of
+from graphlab_spark.linalg.features import feature_footprint
 from graphlab_spark.options import option
 
 
@@ -36,7 +36,7 @@ class CorrectAndSmooth(Classifier):
 
     def predict(self, problem: Problem) -> Blocks[Array]:
         graph, engine = problem.graph, problem.graph.engine
-        scores = base_scores(problem, features_of(graph), self.seed)
+        scores = base_scores(problem, problem.features(), self.seed)
         if scores is None:
             raise InputError(
                 "correct-smooth starts from a score for each node. Give --features that the "

@@ -13,7 +13,7 @@ from graphlab_spark.engine.rounds import iterate, report
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.assembly import transpose
 from graphlab_spark.graph.matrix import Csr, power
-from graphlab_spark.linalg.features import feature_footprint, features_of
+from graphlab_spark.linalg.features import feature_footprint
 from graphlab_spark.linalg.tall import Tall, scale_rows, side_by_side
 from graphlab_spark.options import option
 
@@ -50,7 +50,7 @@ class IterativeClassification(Classifier):
 
     def predict(self, problem: Problem) -> Blocks[Array]:
         graph, engine = problem.graph, problem.graph.engine
-        features, estimator = features_of(graph), self._estimator()
+        features, estimator = problem.features(), self._estimator()
         sides = [graph.links, transpose(graph.links)] if graph.directed else [graph.links]
         sample = feature_sample(problem, features, self.seed)
         own_rows, own = (sample.rows(features.rows), features.rows) if features else (None, None)

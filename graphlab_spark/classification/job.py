@@ -70,16 +70,16 @@ def classify(
         if labelling.class_prior:
             scores = engine.map(shift_prior, scores, shares / problem.prior)
         scores, statuses = engine.split(engine.map(_finish, scores, problem.known, shares), 2)
+        commonest = np.argsort(-problem.counts, kind="stable")[:MOST_CLASSES]
+        sketch_labels(graph, scores, statuses, np.sort(commonest))
         counts = engine.total(engine.map(np.bincount, statuses, None, len(STATUSES)))
     journal.record(
         classes=problem.classes,
         labels_per_class=problem.counts.tolist(),
         status=dict(zip(STATUSES, counts.tolist(), strict=True)),
     )
-    with journal.stage("summaries"):
-        commonest = np.argsort(-problem.counts, kind="stable")[:MOST_CLASSES]
-        sketch_labels(graph, scores, statuses, np.sort(commonest))
-        if previous:
+    if previous:
+        with journal.stage("previous"):
             chosen = engine.map(_chosen, scores, statuses, problem.multi_label)
             compare_with_previous(problem, previous, chosen)
     classes = pa.array(problem.classes, labels.schema.field("label").type if labels else None)

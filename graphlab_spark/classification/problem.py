@@ -13,6 +13,7 @@ from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.errors import InputError, examples
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.method import Method
+from graphlab_spark.linalg.features import Features, features_of
 
 _FEW_CLASSES = 12
 
@@ -44,6 +45,10 @@ class Problem:
     multi_label: bool = False
     scores: Blocks[Array] | None = None  # the user's own, from --priors; NaN where a node has none
     positive: int | None = None  # the class that the user cares about
+    prepared: Features | None = None  # for a job that runs several methods
+
+    def features(self) -> Features | None:
+        return self.prepared or features_of(self.graph)
 
     @property
     def focus(self) -> int | None:
@@ -94,15 +99,15 @@ def pose(
     """Match the labels with the graph, and refuse those that no method could learn from."""
     engine = graph.engine
     table = graph.match(labels, "labels")
-    if not multi_label:
+    surveys = engine.collect(engine.map(_survey, table))
+    counts: Counter[Any] = sum((found for found, _ in surveys), Counter())
+    labelled, classes = sum(nodes for _, nodes in surveys), all_classes(sorted(counts), declared)
+    if counts.total() > labelled and not multi_label:
         graph.refuse_rows(
             engine.map(_torn, table),
             "{count} node(s) have more than one label, such as {examples}. "
             "Give --multi-label, or keep one label for each node.",
         )
-    surveys = engine.collect(engine.map(_survey, table))
-    counts: Counter[Any] = sum((found for found, _ in surveys), Counter())
-    labelled, classes = sum(nodes for _, nodes in surveys), all_classes(sorted(counts), declared)
     if len(classes) == 1:
         raise InputError(
             f"All {labelled:,} labelled node(s) have the label {classes[0]!r}, and classify needs "

@@ -1,6 +1,5 @@
 """How good predictions are on labels that they did not see."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from graphlab_spark.classification.problem import Problem
 from graphlab_spark.engine import Array
 from graphlab_spark.graph.arrays import degree_bands
 
+RANKING = ("roc_auc", "average_precision", "recall_at_k")
 _CONFIDENCE_BINS = 10
 
 
@@ -19,33 +19,26 @@ def scores(
 
     The ranking figures are of the positive class, or of the rarer of two, or else the mean of all.
     """
-    from sklearn import metrics
+    from sklearn.metrics import f1_score
 
-    truth, weighted = targets > 0, {"sample_weight": weights}
-    order = np.argsort(-probabilities, axis=1, kind="stable")
-    chosen = order.argsort(axis=1) < truth.sum(axis=1, keepdims=True)
-    right = truth[np.arange(len(truth)), order[:, 0]]
-    focus = problem.focus
-    ranked = [
-        c
-        for c in (range(truth.shape[1]) if focus is None else [focus])
+    truth, weighted = targets > 0, {"sample_weight": weights, "zero_division": 0}
+    right = truth[np.arange(len(truth)), probabilities.argmax(axis=1)]
+    if problem.multi_label:
+        places = np.argsort(-probabilities, axis=1, kind="stable").argsort(axis=1)
+        given, chosen = truth, places < truth.sum(axis=1, keepdims=True)
+        present = np.flatnonzero((given | chosen).any(axis=0))
+    else:
+        given, chosen, present = truth.argmax(axis=1), probabilities.argmax(axis=1), None
+    rankings = [
+        ranking(truth[:, c], probabilities[:, c], weights, k)
+        for c in (range(truth.shape[1]) if problem.focus is None else [problem.focus])
         if 0 < truth[:, c].sum() < len(truth)
     ]
-
-    def over_ranked(metric: Any) -> float | None:
-        each = [metric(truth[:, c], probabilities[:, c], **weighted) for c in ranked]
-        return np.mean(each) if each else None
-
-    present = np.flatnonzero(truth.any(axis=0) | chosen.any(axis=0))
     found = {
         "accuracy": np.average(right, weights=weights),
-        "micro_f1": metrics.f1_score(truth, chosen, average="micro", zero_division=0, **weighted),
-        "macro_f1": metrics.f1_score(
-            truth, chosen, labels=present, average="macro", zero_division=0, **weighted
-        ),
-        "roc_auc": over_ranked(metrics.roc_auc_score),
-        "average_precision": over_ranked(metrics.average_precision_score),
-        "recall_at_k": over_ranked(partial(recall_at_k, k=k)),
+        "micro_f1": f1_score(given, chosen, average="micro", **weighted),
+        "macro_f1": f1_score(given, chosen, labels=present, average="macro", **weighted),
+        **dict(zip(RANKING, np.mean(rankings, axis=0) if rankings else [None] * 3, strict=True)),
         "calibration_error": calibration_error(probabilities.max(axis=1), right, weights),
     }
     return {
@@ -81,11 +74,14 @@ def calibration_error(confidence: Array, right: Array, weights: Array) -> float:
     return float(np.abs(np.bincount(bins, weights * (confidence - right))).sum() / weights.sum())
 
 
-def recall_at_k(truth: Array, score: Array, sample_weight: Array, k: float | None = None) -> float:
-    """The share of the true nodes among the best K. By default, K is how many there are."""
+def ranking(truth: Array, score: Array, weights: Array, k: float | None = None) -> list[float]:
+    """The figures of RANKING, from one sort. By default, K is how many nodes are true.
+
+    Nodes with one score count in proportion, so that their order does not matter.
+    """
     _, levels = np.unique(-score, return_inverse=True)
-    nodes, true = np.bincount(levels, sample_weight), np.bincount(levels, sample_weight * truth)
-    # Nodes with one score count in proportion, so that their order does not matter.
-    return float(
-        np.interp(k or true.sum(), *np.cumsum([[0, *nodes], [0, *true]], axis=1)) / true.sum()
-    )
+    nodes, true = np.bincount(levels, weights), np.bincount(levels, weights * truth)
+    seen, found, false = np.cumsum(nodes), np.cumsum(true), nodes - true
+    area = false @ (found - true / 2) / false.sum()
+    in_top = np.interp(k or found[-1], np.append(0, seen), np.append(0, found))
+    return [float(figure / found[-1]) for figure in (area, true @ (found / seen), in_top)]

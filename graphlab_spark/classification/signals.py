@@ -16,6 +16,7 @@ from graphlab_spark.classification.problem import Known, Problem
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.linalg.tall import side_by_side
 
 _ALPHAS = (0.5, 0.9)
 _BELIEF_ROUNDS = 10
@@ -34,7 +35,7 @@ def log_degrees(graph: BlockGraph) -> Blocks[Array]:
     """Of each node, and of its neighbours on average."""
     engine, links = graph.engine, graph.links
     own = engine.map(_log_degree, links.rows)
-    return engine.map(np.hstack, engine.map(_pair, own, links.mean(own)))
+    return engine.map(side_by_side, own, links.mean(own))
 
 
 def spread_labels(problem: Problem, views: list[View], rounds: int) -> list[Signals]:
@@ -65,9 +66,7 @@ def spread_labels(problem: Problem, views: list[View], rounds: int) -> list[Sign
     for signals, series in zip(found, sums, strict=True):
         for alpha, mass in zip(_ALPHAS, engine.split(series, len(_ALPHAS)), strict=True):
             signals[f"spreading {alpha}"] = engine.map(_shares, mass, prior, multi)
-        signals["log spreading"] = engine.map(
-            _log_ratio, signals[f"spreading {alpha}"], prior, multi
-        )
+        signals["log spreading"] = engine.map(_log_ratio, signals[f"spreading {alpha}"], prior)
     return found
 
 
@@ -96,16 +95,12 @@ def log_ratio(probabilities: Array, prior: Array) -> Array:
     return (np.log((probabilities + 0.01 * prior) / prior) / 4).astype(np.float32)
 
 
-def _log_ratio(shares: Array, prior: Array, multi_label: bool) -> Array:
+def _log_ratio(shares: Array, prior: Array) -> Array:
     return log_ratio(np.maximum(shares + prior, 0), prior)
 
 
 def _log_degree(csr: Csr) -> Array:
     return np.log1p(csr.sums())[:, None]
-
-
-def _pair(first: Array, second: Array) -> list[Array]:
-    return [first, second]
 
 
 def _mass(known: Known, scale: Array, multi_label: bool) -> Array:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from graphlab_spark.classification.training import deal_folds
 from graphlab_spark.engine import Array, over_spans
 
 _FOLDS = 5
@@ -146,7 +147,7 @@ def learn(start: Stacker, evidence: Evidence) -> tuple[Stacker, Array | None]:
 
     if len(evidence.lots) < 2 * _FOLDS:
         return start, None
-    folds = np.argsort(np.lexsort((evidence.lots, evidence.targets.argmax(axis=1)))) % _FOLDS
+    folds = deal_folds(evidence.targets, evidence.lots, _FOLDS)
     best: tuple[float, Stacker, Array] = (np.inf, start, np.empty(0))
     model = start
     scores: Array

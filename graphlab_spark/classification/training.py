@@ -29,10 +29,6 @@ class Sample:
     positions: Array
     scale: float  # turns the weights back into numbers of nodes
 
-    @property
-    def labels(self) -> Array:
-        return self.targets.argmax(axis=1)
-
     def take(self, tall: Blocks[Tall]) -> Blocks[Tall]:
         return self.engine.map(_rows_of, tall, self.known)
 
@@ -61,6 +57,11 @@ def sample(problem: Problem, seed: int, most: int, lots_below: float = 1.0) -> S
     )
     scale = float(weights.mean()) if len(weights) else 1.0
     return Sample(engine, known, targets, weights / scale, drawn, positions, scale)
+
+
+def deal_folds(targets: Array, lots: Array, folds: int) -> Array:
+    """Each node's fold: within each class in turn, so that every fold has its share."""
+    return np.argsort(np.lexsort((lots, targets.argmax(axis=1)))) % folds
 
 
 def rows_to_score(problem: Problem) -> int:

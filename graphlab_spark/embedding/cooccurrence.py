@@ -34,9 +34,8 @@ def footprint(walking: Walking, size: Size, window: int, width: int) -> Footprin
     )
     # A block's pairs touch more nodes than its edges do.
     products = product_footprint(replace(size, arcs=int(pairs)), width + OVERSAMPLE, 3)
-    ratio = replace(size, arcs=int(pairs)).pulled / max(size.pulled, 1)
     counting = Footprint(fixed=pairs / size.blocks * _BYTES_PER_PAIR)
-    return counting + walking_footprint(walking, size, 0) + products.pulling(ratio)
+    return counting + walking_footprint(walking, size, 0) + products
 
 
 def count_pairs(graph: BlockGraph, walking: Walking, window: int) -> Matrix:

@@ -19,22 +19,20 @@ STATUSES = ["trained", "isolated", "placed", "carried"]
 def embed(
     method: Embedder, graph: BlockGraph, previous: Chunks | None = None, freeze: bool = False
 ) -> Output:
-    engine = graph.engine
-    if previous is None:
-        with engine.journal.stage(method.name):
+    engine, gone = graph.engine, None
+    with engine.journal.stage("refresh" if previous else method.name):
+        if previous is None:
             vectors = method.vectors(graph)
             statuses = engine.map(_statuses, vectors)
-            sketch_vectors(graph, vectors)
-        rows = engine.map(_rows, graph.keys, vectors, statuses, None)
-    else:
-        with engine.journal.stage("refresh"):
+        else:
             yesterday = refresh.load(graph, previous, method.dim)
             with engine.journal.stage(method.name):
                 vectors = method.vectors_again(graph, partial(refresh.warm_start, graph, yesterday))
             vectors, statuses = refresh.refresh(graph, yesterday, vectors, freeze)
-            sketch_vectors(graph, vectors)
-        rows = engine.map(_rows, graph.keys, vectors, statuses, yesterday.gone)
-    counts = engine.total(engine.map(_count, statuses, yesterday.gone if previous else None))
+            gone = yesterday.gone
+        sketch_vectors(graph, vectors)
+        counts = engine.total(engine.map(_count, statuses, gone))
+    rows = engine.map(_rows, graph.keys, vectors, statuses, gone)
     engine.journal.record(status=dict(zip(STATUSES, counts.tolist(), strict=True)))
     return Output(_schema(graph.scheme), engine.map(_pieces, graph.scheme, rows))
 

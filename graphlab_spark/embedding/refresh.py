@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.blocks import BlockGraph, Chunks, align
+from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.building import degrees_of
 from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.linalg.features import dense_rows, one_row_each
@@ -31,8 +31,7 @@ def load(graph: BlockGraph, previous: Chunks, dim: int) -> Yesterday:
             f"The previous vectors have {previous.width} dimensions, not {dim}. Give --dim "
             f"{previous.width}."
         )
-    table, gone = align(engine, graph.keys, previous)
-    graph.report_matches(table, gone, previous, "previous", warn=False)
+    table, gone = graph.sort_out(previous, "previous")
     table = one_row_each(graph, table, "previous vectors")
     return Yesterday(engine.map(dense_rows, table, engine.map(len, graph.keys), dim), gone)
 

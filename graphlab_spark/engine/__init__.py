@@ -18,6 +18,7 @@ from graphlab_spark.engine.memory import MemoryEngine
 from graphlab_spark.engine.output import LazyPieces, Output, in_pieces, lists
 from graphlab_spark.engine.plan import MESSAGE_COPIES, Footprint, Size, spare_memory
 from graphlab_spark.engine.protocol import Blocks, Engine
+from graphlab_spark.engine.selections import Selections
 
 __all__ = [
     "MESSAGE_COPIES",
@@ -30,6 +31,7 @@ __all__ = [
     "MemoryEngine",
     "Output",
     "Scalar",
+    "Selections",
     "Size",
     "aligned_zeros",
     "in_parallel",

@@ -5,11 +5,10 @@ state and totals are kept under its number, and a rerun skips the jobs that it f
 """
 
 import pickle
-import weakref
 from contextlib import suppress
 from typing import Any
 
-from graphlab_spark.engine.workspace import Folder
+from graphlab_spark.engine.workspace import Folder, Folders
 from graphlab_spark.files import Files
 
 
@@ -20,14 +19,13 @@ class Checkpoints:
         for name in files.names(directory):
             if name != key:
                 files.delete(f"{directory}/{name}")
-        self._folders: dict[str, weakref.ref[Folder]] = {}
+        self._folders = Folders(files.delete)
         self._jobs = self.skipped = 0
 
     def next_job(self) -> tuple[Folder, Any]:
         """Its folder, and what it reported if it has run before."""
         self._jobs += 1
-        folder = Folder(f"{self._root}/job-{self._jobs}")
-        self._folders[folder.path] = weakref.ref(folder)
+        folder = self._folders.at(f"{self._root}/job-{self._jobs}")
         if self.skipped == self._jobs - 1 and self._files.exists(f"{folder.path}.done"):
             with suppress(EOFError, pickle.UnpicklingError):  # The crash may have cut it short.
                 reports = pickle.loads(self._files.read(f"{folder.path}.done"))
@@ -39,10 +37,7 @@ class Checkpoints:
         self._files.write(f"{folder.path}.done", pickle.dumps(reports))
 
     def sweep(self) -> None:
-        for path, folder in list(self._folders.items()):
-            if folder() is None:
-                del self._folders[path]
-                self._files.delete(path)
+        self._folders.sweep()
 
     def discard(self) -> None:
         self._files.delete(self._directory)

@@ -1,10 +1,9 @@
 """Chooses between one task and blocks, from the size of the graph and the memory of a task."""
 
 import math
-import operator
 import re
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import product
 
 from graphlab_spark.errors import InputError
@@ -84,13 +83,15 @@ class Footprint:
     per_pulled_node: float = 0
     per_arc: float = 0
     per_sent_arc: float = 0
+    sent: float = 0  # to a block, in a round
     fixed: float = 0
     shuffled_per_node: float = 0  # Its memory is counted in `per_node`.
     later: tuple["Footprint", ...] = ()
 
     def __add__(self, other: "Footprint") -> "Footprint":
+        needs = [need.name for need in fields(self) if need.name != "later"]
         first, *later = (
-            Footprint(*map(operator.add, astuple(ours)[:-1], astuple(theirs)[:-1]))
+            Footprint(**{name: getattr(ours, name) + getattr(theirs, name) for name in needs})
             for ours, theirs in product(self.phases(), other.phases())
         )
         return replace(first, later=tuple(later))
@@ -98,11 +99,6 @@ class Footprint:
     def or_later(self, other: "Footprint") -> "Footprint":
         """For two needs that do not arise at the same time."""
         return replace(self, later=(*self.later, *other.phases()))
-
-    def pulling(self, ratio: float) -> "Footprint":
-        """For a matrix whose blocks pull so many times the nodes that the graph's do."""
-        later = tuple(phase.pulling(ratio) for phase in self.later)
-        return replace(self, per_pulled_node=self.per_pulled_node * ratio, later=later)
 
     def phases(self) -> list["Footprint"]:
         return [replace(self, later=()), *self.later]
@@ -171,7 +167,8 @@ def _plan(size: Size, method: Footprint) -> Plan:
     for phase in method.phases():
         running = arcs * (phase.per_arc + (8 if size.weighted else 4)) + phase.fixed
         running += nodes * (phase.per_node + 32)
-        moved = pulled * phase.per_pulled_node + arcs * phase.per_sent_arc if blocks > 1 else 0
+        moved = pulled * phase.per_pulled_node + arcs * phase.per_sent_arc + phase.sent
+        moved *= blocks > 1
         peak = max(peak, running + MESSAGE_COPIES * moved)
         shuffled = max(shuffled, moved + nodes * phase.shuffled_per_node * (blocks > 1))
     return Plan(blocks, int(_WORKER + held + peak), int(shuffled * blocks), size.budget)

@@ -58,6 +58,10 @@ class Engine(ABC):
     def collect(self, small: Blocks[T]) -> list[T]:
         """Bring a small value back from every block. When sharded, this ends a Spark job."""
 
+    def collect_later(self, small: Blocks[T], then: Callable[[list[T]], None]) -> None:
+        """For a check or a note that need not end a job. `then` runs by the next `collect`."""
+        then(self.collect(small))
+
     def gather(self, small: Blocks[Array]) -> Array:
         """Bring back a few rows from every block, as one array."""
         return np.concatenate(self.collect(small))

@@ -44,6 +44,7 @@ class ShardedEngine(Engine):
         self._shuffles = Shuffles(workspace, blocks, threads)
         self._exchanges = exchanges
         self._promised: tuple[str, float, float, str] | None = None
+        self._waiting: list[tuple[Blocks[Any], Callable[[list[Any]], None]]] = []
         self._slots = itertools.count(NUMBER + 1)
         self._unsaved: weakref.WeakSet[Blocks[Any]] = weakref.WeakSet()
 
@@ -70,7 +71,15 @@ class ShardedEngine(Engine):
         return self._note(send, args, is_exchange=True)
 
     def collect(self, small: Blocks[T]) -> list[T]:
-        return self._run(self.map(_same, small).inner)
+        waiting, self._waiting = self._waiting, []
+        together = self.map(_as_tuple, small, *(handle for handle, _ in waiting)).inner
+        wanted, *others = map(list, zip(*self._run(together), strict=True))
+        for (_, then), values in zip(waiting, others, strict=True):
+            then(values)
+        return wanted
+
+    def collect_later(self, small: Blocks[T], then: Callable[[list[T]], None]) -> None:
+        self._waiting.append((small, then))
 
     def save(self) -> None:
         if self._unsaved:
@@ -139,6 +148,10 @@ def exchanges_per_job(workspace: Workspace, bytes_per_round: int) -> int:
 
 def _same(value: T) -> T:
     return value
+
+
+def _as_tuple(*values: Any) -> tuple[Any, ...]:
+    return values
 
 
 def _nodes(args: tuple[Any, ...]) -> tuple[Any, ...]:

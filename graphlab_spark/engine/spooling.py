@@ -3,7 +3,6 @@
 Each stage is a Spark job with a task for each core, and a task takes its blocks one at a time.
 """
 
-import pickle
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,10 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import wire, worker
+from graphlab_spark.engine import mail, session, wire, worker
 from graphlab_spark.engine.stages import Stage
 from graphlab_spark.engine.wire import REPORT, Address
 from graphlab_spark.engine.worker import Batches
@@ -60,22 +58,12 @@ class _Spool:
         return [wire.read_file(self._home(slot), Address(block, slot))]
 
     def write_messages(self, slot: int, sender: int, messages: Iterable[Any]) -> None:
-        """One file for all of a sender's messages, which ends with where each one starts."""
-        with wire.writing(self._mail(slot, sender)) as file:
-            places = []
-            for message in messages:
-                places.append(file.tell())
-                pickle.dump(message, file, protocol=5)
-            file.write(np.array(places, np.int64).tobytes())
+        cache_bytes = session.machine_memory() // 4 // self.blocks
+        mail.write(self._mail(slot, sender), messages, cache_bytes)
 
     def read_messages(self, slot: int, block: int) -> list[Any]:
-        inbox = []
-        for sender in range(self.blocks):
-            with wire.reading(self._mail(slot, sender)) as file:
-                file.seek(8 * (block - self.blocks), 2)
-                file.seek(int(np.frombuffer(file.read(8), np.int64)[0]))
-                inbox.append(pickle.load(file))
-        return inbox
+        senders = range(self.blocks)
+        return [mail.read(self._mail(slot, sender), block, self.blocks) for sender in senders]
 
     def _home(self, slot: int) -> Path:
         return self.lasting if slot in self.lasting_slots else self.scratch / str(slot)

@@ -6,6 +6,7 @@ import tempfile
 import uuid
 import weakref
 from base64 import b64decode
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +52,25 @@ class Folder:
         return local_path(self.path)
 
 
+class Folders:
+    """Hands out folders, and deletes those that nothing refers to any more."""
+
+    def __init__(self, delete: Callable[[str], None]) -> None:
+        self._delete = delete
+        self._handed_out: dict[str, weakref.ref[Folder]] = {}
+
+    def at(self, path: str) -> Folder:
+        folder = Folder(path)
+        self._handed_out[path] = weakref.ref(folder)
+        return folder
+
+    def sweep(self) -> None:
+        for path, folder in list(self._handed_out.items()):
+            if folder() is None:
+                self._handed_out.pop(path, None)
+                self._delete(path)
+
+
 class Workspace:
     _open: dict[tuple[int, str | None], "Workspace"] = {}  # noqa: RUF012
 
@@ -67,7 +87,7 @@ class Workspace:
         self.files, self.root = open_path(spark, name)
         # Set if the tasks are on this machine, and can open the work directory themselves.
         self.cores = session.local_cores(spark) if local_path(self.root) else None
-        self._folders: dict[str, weakref.ref[Folder]] = {}
+        self._folders = Folders(self._delete)
         atexit.register(self._close)
         # A Connect client may be unable to list or delete what its server writes.
         self.is_visible = spark_sees_the_same(spark, self.files, self.root)
@@ -82,16 +102,10 @@ class Workspace:
         return cls._open[key]
 
     def folder(self, name: str) -> Folder:
-        folder = Folder(f"{self.root}/{name}-{uuid.uuid4().hex[:8]}")
-        self._folders[folder.path] = weakref.ref(folder)
-        return folder
+        return self._folders.at(f"{self.root}/{name}-{uuid.uuid4().hex[:8]}")
 
     def sweep(self) -> None:
-        """Delete the folders that nothing refers to."""
-        for path, folder in list(self._folders.items()):
-            if folder() is None:
-                self._folders.pop(path, None)
-                self._delete(path)
+        self._folders.sweep()
 
     def save(self, pieces: DataFrame, folder: Folder) -> dict[Address, Any]:
         """Run a job: write its pieces, and return the values that it addressed to the driver."""

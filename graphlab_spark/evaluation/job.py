@@ -64,7 +64,7 @@ def evaluate(
 ) -> Output:
     journal, results = graph.engine.journal, {}
     if labels:
-        problem = pose(graph, labels, protocol.multi_label)
+        problem = replace(pose(graph, labels, protocol.multi_label), prepared=features_of(graph))
         if protocol.positive is not None:
             problem = replace(problem, positive=class_number(protocol.positive, problem.classes))
         journal.record(classes=problem.classes, labels_per_class=problem.counts.tolist())
@@ -77,7 +77,7 @@ def evaluate(
                 )
             )
             results["majority"] = [on_labels.majority(split, protocol.k) for split in parts]
-        if features := features_of(graph):
+        if features := problem.prepared:
             with journal.stage("features only"):
                 results["features only"] = [
                     on_labels.features_alone(features, split, protocol.k) for split in parts

@@ -8,7 +8,7 @@ import numpy as np
 from graphlab_spark.classification import training
 from graphlab_spark.classification.base_scores import feature_sample, or_else
 from graphlab_spark.classification.problem import Classifier, Known
-from graphlab_spark.classification.quality import scores
+from graphlab_spark.classification.quality import RANKING, scores
 from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Array, Blocks
@@ -20,7 +20,6 @@ from graphlab_spark.linalg.tall import Tall
 
 Scores = dict[str, Any]
 _MOST_TRAINING_ROWS = 50_000
-_RANKING = ("roc_auc", "average_precision", "recall_at_k")
 
 
 def score_method(method: Method, splits: list[Split], k: int | None) -> list[Scores]:
@@ -87,7 +86,7 @@ def _ranking(method: PageRank, split: Split, k: int | None) -> Scores:
         method.scores(graph, graph.engine.map(_seeds, problem.known, wanted))[0]
     )
     figures = _score(np.tile(ranked[:, None], len(problem.classes)), split, k)
-    return {name: figures[name] for name in _RANKING}
+    return {name: figures[name] for name in RANKING}
 
 
 def _seeds(known: Known, wanted: int) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from graphlab_spark.classification.quality import ranking
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Array
 from graphlab_spark.errors import InputError
@@ -58,16 +59,15 @@ def hold_out_edges(graph: BlockGraph, seed: int, number: int) -> LinkSplit:
 
 
 def score_links(method: Embedder, split: LinkSplit) -> Scores:
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
     graph, engine, started = split.graph, split.graph.engine, time.perf_counter()
     nodes, places = np.unique([split.pairs.rows, split.pairs.columns], return_inverse=True)
     vectors = engine.map(_rows_at, method.vectors(graph), graph.positions(), nodes)
     unit = unit_rows(engine.gather(vectors))
     cosines = np.einsum("ij,ij->i", *unit[places.reshape(2, -1)])
+    area, precision, _ = ranking(split.is_edge, cosines, np.ones(len(cosines)))
     return {
-        "roc_auc": roc_auc_score(split.is_edge, cosines),
-        "average_precision": average_precision_score(split.is_edge, cosines),
+        "roc_auc": area,
+        "average_precision": precision,
         "seconds": time.perf_counter() - started,
     }
 

@@ -101,6 +101,10 @@ def joined(arrays: list[Array]) -> Array:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
+def layered(*arrays: Array) -> Array:
+    return np.stack(arrays)
+
+
 def starts(counts: ArrayLike) -> Array:
     """0 and the running totals."""
     totals = np.zeros(np.size(counts) + 1, np.int64)

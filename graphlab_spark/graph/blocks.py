@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import Array, Blocks, Engine
+from graphlab_spark.engine import Array, Blocks, Engine, Journal
 from graphlab_spark.errors import EXAMPLES, InputError, examples
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.assembly import rows_by_owner
@@ -55,38 +55,22 @@ class BlockGraph:
             raise InputError(message.format(count=f"{count:,}", examples=shown))
 
     def match(self, chunks: "Chunks", name: str) -> Blocks[pa.Table]:
-        """Like `align`, but say what was left out, and refuse a table of which nothing is left."""
-        table, strangers = align(self.engine, self.keys, chunks)
-        self.report_matches(table, strangers, chunks, name)
-        return table
+        """The rows of a table that name a node. The others are left out, with a warning."""
+        return self.sort_out(chunks, name, warn=True)[0]
 
-    def report_matches(
-        self,
-        table: Blocks[pa.Table],
-        strangers: Blocks[pa.Table],
-        chunks: "Chunks",
-        name: str,
-        warn: bool = True,
-    ) -> None:
+    def sort_out(
+        self, chunks: "Chunks", name: str, warn: bool = False
+    ) -> tuple[Blocks[pa.Table], Blocks[pa.Table]]:
+        """Like `align`, but count both kinds of rows, and refuse a table that names no node."""
         engine = self.engine
-        counts = engine.collect(engine.map(_count_matches, table, strangers, self.keys))
-        counts.append((0, *chunks.left_out, []))
-        matched, missed = sum(c[0] for c in counts), sum(c[1] for c in counts)
-        theirs = examples(key for count in counts for key in count[2])
-        ours = examples(key for count in counts for key in count[3])
-        engine.journal.extend(name, matched=matched, not_in_graph=missed)
-        if not matched + missed:
-            raise InputError(f"The table given as --{name} has no rows.")
-        if not matched:
-            raise InputError(
-                f"None of the {missed:,} ids in --{name} is in the graph. That table has ids "
-                f"such as {theirs}; the graph has {ours}. Check that both name nodes the same way."
-            )
-        if missed and warn:
-            engine.journal.warn(
-                f"Left out {missed:,} row(s) of the {name} whose ids are not in the graph, "
-                f"such as {theirs}."
-            )
+        table, strangers = align(engine, self.keys, chunks)
+        engine.collect_later(
+            engine.map(_count_matches, table, strangers, self.keys),
+            lambda counts: _report_matches(
+                engine.journal, [*counts, (0, *chunks.left_out, [])], name, warn
+            ),
+        )
+        return table, strangers
 
 
 @dataclass(frozen=True)
@@ -160,3 +144,22 @@ def _count_matches(
         ids.shown(strangers["key"][:EXAMPLES]),
         ids.shown(nodes[:EXAMPLES]),
     )
+
+
+def _report_matches(journal: Journal, counts: list[Any], name: str, warn: bool) -> None:
+    matched, missed = sum(c[0] for c in counts), sum(c[1] for c in counts)
+    theirs = examples(key for count in counts for key in count[2])
+    ours = examples(key for count in counts for key in count[3])
+    journal.extend(name, matched=matched, not_in_graph=missed)
+    if not matched + missed:
+        raise InputError(f"The table given as --{name} has no rows.")
+    if not matched:
+        raise InputError(
+            f"None of the {missed:,} ids in --{name} is in the graph. That table has ids "
+            f"such as {theirs}; the graph has {ours}. Check that both name nodes the same way."
+        )
+    if missed and warn:
+        journal.warn(
+            f"Left out {missed:,} row(s) of the {name} whose ids are not in the graph, "
+            f"such as {theirs}."
+        )

@@ -51,10 +51,12 @@ def _build(
     nodes = number_nodes(
         engine, recipe.scheme.key_type, edges, listed, bool(recipe.suspect_columns)
     )
-    made = engine.map(_arcs, edges.parts, edges.schema, nodes.places, nodes.positions, recipe)
+    # Only what is still needed of the edges travels on, with the messages of the numbering.
+    rest = engine.map(_count_and_weights, edges.parts, edges.schema)
+    made = engine.map(_arcs, rest, nodes.places, nodes.positions, recipe)
     arcs, dropped = engine.split(made, 2)
     keys, bounds, both = nodes.keys, nodes.bounds, nodes.on_both_ends
-    del made, nodes
+    del made, nodes, rest
     links = assemble(engine, arcs, bounds)
     del arcs
     distinct_arcs = engine.map(_arc_count, links.rows)
@@ -94,14 +96,19 @@ def _incoming(csr: Csr) -> Array:
     return np.bincount(csr.indices, minlength=csr.sources[-1])
 
 
+def _count_and_weights(parts: list[pa.Table], schema: pa.Schema) -> tuple[int, Array | None]:
+    table = whole(parts, schema)
+    return len(table), table["weight"].to_numpy() if "weight" in schema.names else None
+
+
 def _arcs(
-    parts: list[pa.Table], schema: pa.Schema, places: Array, positions: Array, recipe: Recipe
+    edges: tuple[int, Array | None], places: Array, positions: Array, recipe: Recipe
 ) -> tuple[Entries, Counter[str]]:
-    ends = places[: 2 * sum(map(len, parts))].reshape(2, -1)
+    count, weights = edges
+    ends = places[: 2 * count].reshape(2, -1)
     loops = ends[0] == ends[1]
-    keep, weights, sides = ~loops, None, 1 if recipe.directed else 2
-    if "weight" in schema.names:
-        weights = whole(parts, schema)["weight"].to_numpy()
+    keep, sides = ~loops, 1 if recipe.directed else 2
+    if weights is not None:
         keep &= weights > 0
         weights = np.repeat(np.maximum(weights[keep] / recipe.heaviest, _LIGHTEST), sides)
     firsts = np.arange(0, len(keep), _EDGES_PER_CALL)

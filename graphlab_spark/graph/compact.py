@@ -22,6 +22,13 @@ class Compact:
     def concatenate(parts: list["Compact"]) -> "Compact":
         return Compact(joined([p.values for p in parts]), joined([p.scales for p in parts]))
 
+    def __len__(self) -> int:
+        return len(self.scales)
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + self.scales.nbytes
+
     def take(self, rows: Array) -> "Compact":
         return Compact(self.values.take(rows, axis=0), self.scales.take(rows))
 

@@ -1,8 +1,6 @@
 """A sparse nodes × nodes matrix cut into blocks of rows, and moving values along its entries."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,7 @@ from graphlab_spark.engine import (
     Array,
     Blocks,
     Engine,
+    Selections,
     aligned_zeros,
     kernel,
     over_rows,
@@ -71,7 +70,11 @@ class Csr:
         else:
             x, x_scale = np.ascontiguousarray(pulled, np.float32), NO_SCALE
         out = aligned_zeros(len(self), x.shape[1])
-        over_rows(_multiply, self.indptr, self.indices, self.weights, scale, x, x_scale, out)
+        arrays = self.indptr, self.indices, self.weights, scale
+        if x.shape[1] == 1 and not len(x_scale):
+            over_rows(_multiply_column, *arrays, x.ravel(), out.ravel())
+        else:
+            over_rows(_multiply, *arrays, x, x_scale, out)
         return out
 
     def mean(self, pulled: Array | Compact, factor: float = 1.0) -> Array:
@@ -114,9 +117,8 @@ def power(values: Array, exponent: float) -> Array:
     return np.power(values, exponent, out=np.zeros_like(values), where=values > 0)
 
 
-def _select(csr: Csr, values: Any) -> Iterator[Any]:
-    take = partial(values.take, axis=0) if isinstance(values, np.ndarray) else values.take
-    return (values if isinstance(route, slice) else take(route) for route in csr.routes)
+def _select(csr: Csr, values: Any) -> Selections:
+    return Selections(values, csr.routes)
 
 
 def _concatenate(inbox: list[Any]) -> Any:
@@ -141,6 +143,25 @@ def _add_rows(start: int, stop: int, indptr: Array, weights: Array, out: Array) 
     for i in range(start, stop):
         for e in range(indptr[i], indptr[i + 1]):
             out[i] += weights[uint64(e)]
+
+
+@kernel
+def _multiply_column(
+    start: int,
+    stop: int,
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    scale: Array,
+    x: Array,
+    out: Array,
+) -> None:
+    for i in range(start, stop):
+        total = 0.0
+        for e in range(indptr[i], indptr[i + 1]):
+            value = x[uint64(indices[uint64(e)])]
+            total += value * weights[uint64(e)] if len(weights) else value
+        out[i] = total * scale[i] if len(scale) else total
 
 
 @kernel

@@ -65,8 +65,10 @@ class Packer(ABC):
         """Spark puts U+FFFD for bytes that it cannot decode, which would merge ids."""
         for column in columns.values():
             text = column.flatten() if pa.types.is_list(column.type) else column
-            is_text = pa.types.is_string(text.type) or pa.types.is_large_string(text.type)
-            if is_text and np.frombuffer(text.buffers()[2] or b"", np.uint8).max(initial=0) > 127:
+            if (
+                _is_text(text)
+                and np.frombuffer(text.buffers()[2] or b"", np.uint8).max(initial=0) > 127
+            ):
                 tally.complain(
                     f"{{count}} value(s) in another encoding, such as {{examples}}. Give "
                     f"{self.encoding_flag}.",
@@ -163,6 +165,10 @@ class LabelPacker(NodePacker):
         return super().prepare(_where(columns, pc.invert(_blank(columns["label"]))), tally)
 
 
+def _is_text(values: pa.Array) -> bool:
+    return values.type in (pa.string(), pa.large_string())
+
+
 def _quoted(values: pa.Array, at: int) -> str:
     return repr(values[at].as_py())
 
@@ -173,7 +179,7 @@ def _where(columns: Columns, keep: pa.Array) -> Columns:
 
 def as_numbers(values: pa.Array) -> Array:
     """As float64, with NaN for what is null or no number."""
-    if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+    if _is_text(values):
         try:
             values = pc.utf8_trim_whitespace(values).cast(pa.float64())
         except pa.ArrowInvalid:
@@ -235,8 +241,7 @@ def _hashes(values: pa.Array) -> Array:
         return _hash_lists(bounds, _hashes(values.flatten()))
     if pa.types.is_floating(values.type):
         return mix_all(values.to_numpy(zero_copy_only=False).astype(np.float64).view(np.uint64))
-    is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
-    return ids.hashes(values.cast(pa.large_string() if is_text else pa.int64()))
+    return ids.hashes(values.cast(pa.large_string() if _is_text(values) else pa.int64()))
 
 
 @kernel

@@ -16,15 +16,14 @@ _SAMPLED_ARCS = 2_000_000
 def sketch_vectors(graph: BlockGraph, vectors: Blocks[Array]) -> None:
     """Node order is random, so the first nodes are a fair sample."""
     engine = graph.engine
-    found = engine.collect(
-        engine.map(_first_vectors, graph.keys, graph.positions(), graph.links.rows, vectors)
-    )
-    names, degrees, rows = zip(*found, strict=True)
-    engine.journal.sketches["map"] = (
-        [n for part in names for n in part],
-        np.concatenate(degrees),
-        np.concatenate(rows),
-    )
+
+    def keep(found: list[tuple[list[str], Array, Array]]) -> None:
+        names, degrees, rows = zip(*found, strict=True)
+        named = [name for part in names for name in part]
+        engine.journal.sketches["map"] = named, np.concatenate(degrees), np.concatenate(rows)
+
+    first = engine.map(_first_vectors, graph.keys, graph.positions(), graph.links.rows, vectors)
+    engine.collect_later(first, keep)
 
 
 def sketch_labels(
@@ -35,11 +34,15 @@ def sketch_labels(
     best, confidence = engine.split(engine.map(_best, probabilities, statuses, shown), 2)
     step = graph.arc_count // _SAMPLED_ARCS + 1
     mixing = engine.map(_mixing, links.rows, best, links.pull(best), len(shown), step)
-    totals = engine.total(engine.map(np.append, confidence, mixing))
-    engine.journal.sketches |= {
-        "confidence": totals[:20],
-        "mixing": (shown, totals[20:].reshape(len(shown), -1) * step),
-    }
+
+    def keep(found: list[Array]) -> None:
+        totals = np.sum(found, axis=0)
+        engine.journal.sketches |= {
+            "confidence": totals[:20],
+            "mixing": (shown, totals[20:].reshape(len(shown), -1) * step),
+        }
+
+    engine.collect_later(engine.map(np.append, confidence, mixing), keep)
 
 
 def _first_vectors(

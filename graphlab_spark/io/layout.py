@@ -10,8 +10,9 @@ from graphlab_spark.io import names
 from graphlab_spark.io.source import Source, flag_for
 
 WHITESPACE = " "
-# In a delimited file, "#tag" may be an id.
-COMMENT = r"^[#%]([\s#%]|$)"
+# In a delimited file, "#tag" may be an id. A Markdown fence is no data either.
+COMMENT = r"^([#%]([\s#%]|$)|```\w*$)"
+SPACED_COMMENT = r"^([#%]|```\w*$)"
 _DELIMITERS = ("\t", ",", ";", "|")
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
 _TITLE_LINES = 10
@@ -34,7 +35,7 @@ def work_out(lines: list[str], source: Source, role: str, kind: str | None, name
     given = source.delimiter
     delimiter = _SPELLED.get(given, given) if given else _delimiter(lines, kind, name)
     if delimiter == WHITESPACE:
-        lines = [line for line in lines if line[0] not in "#%"]
+        lines = [line for line in lines if not re.match(SPACED_COMMENT, line)]
     rows = [row for row in _split(lines, delimiter) if row]
     if not rows:
         raise error("have no rows. Check the path.")

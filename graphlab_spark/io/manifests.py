@@ -37,6 +37,11 @@ def quoted_table(name: str) -> str:
     return ".".join(f"`{quoted or plain.replace('`', '``')}`" for quoted, plain in parts)
 
 
+def delta_table(path: str) -> str:
+    """The name of the Delta table in a directory."""
+    return f"delta.`{path.replace('`', '``')}`"
+
+
 def _ours(text: str | bytes) -> Manifest | None:
     with suppress(ValueError, KeyError, TypeError):
         manifest = json.loads(text)

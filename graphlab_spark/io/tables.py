@@ -23,7 +23,7 @@ class TablePublication(Destination):
             self._exists = spark.catalog.tableExists(self.name)
         elif provider == "delta":
             files, path = open_path(spark, out)
-            self.name, self._exists = f"delta.`{path.replace('`', '``')}`", bool(files.names(path))
+            self.name, self._exists = manifests.delta_table(path), bool(files.names(path))
             if self._exists and not files.exists(f"{path}/_delta_log"):
                 raise InputError(
                     f"{self.shown} already exists, and is no Delta table. Choose another --out."

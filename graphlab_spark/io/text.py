@@ -41,7 +41,7 @@ def read_text(
             F.split("line", re.escape(source.delimiter or "") or r"\s+").alias("walk")
         )
         return table
-    words = lines.where(~F.col("line").rlike("^[#%]")).select(
+    words = lines.where(~F.col("line").rlike(layout.SPACED_COMMENT)).select(
         F.split("line", r"\s+").alias("words")
     )
     if role == "edges" and (
@@ -62,7 +62,7 @@ def read_text(
         spans_lines = bool(source.text_column) or any(line.count('"') % 2 for line in head)
         cells = _csv(spark, path, source, role, width, spans_lines, sep=found.delimiter, escape='"')
         first = F.coalesce("_0", F.lit(""))
-        may_be_comment = first.startswith("#") | first.startswith("%")  # Cheaper than the pattern.
+        may_be_comment = F.ascii(first).isin(*b"#%`")  # Cheaper than the pattern.
         cells = cells.where(~(may_be_comment & first.rlike(layout.COMMENT)))
     table.raw = _data_rows(cells, found, table)
     table.facts |= {"delimiter": found.delimiter, "header": found.has_header}

@@ -49,11 +49,11 @@ def product_footprint(size: Size, width: int, copies: float) -> Footprint:
     """For a method that holds so many `copies` of its own rows."""
     own, sent = Footprint(per_node=4 * width * copies), _row_bytes(width)
     if size.blocks == 1 or _strips(size.pulled, width, size.budget) == 1:
-        return own + Footprint(per_pulled_node=sent)
+        return own + Footprint(sent=sent * size.pulled)
     strip = max(_room(size.budget) / size.pulled, _row_bytes(min(width, _NARROWEST)))
     others = (sent - strip) * size.pulled * size.blocks / size.nodes
     return own.or_later(
-        Footprint(per_node=2 * strip, per_pulled_node=strip, shuffled_per_node=others)
+        Footprint(per_node=2 * strip, sent=strip * size.pulled, shuffled_per_node=others)
     )
 
 

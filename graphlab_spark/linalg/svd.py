@@ -45,6 +45,7 @@ def dominant_basis(
         basis = operator(basis)
         basis = principal(engine, basis, width, 0)
         engine.progress(done, len(operators), "steps")
+    engine.progress(0, 0, "")  # What follows is not counted in steps.
     return basis
 
 
