@@ -127,13 +127,14 @@ class Auto(Classifier):
             engine.map(_without_fold, problem.known, lots, folds, fold) for fold in range(used)
         ]
         counts = engine.total(engine.map(_class_counts, *shown))
-        views = [*map(View, shown, counts), View(problem.known, problem.counts)]
+        views = [View(*view, sample) for view in zip(shown, counts, strict=True)]
+        views.append(View(problem.known, problem.counts))
         held: dict[str, Array] = {}
         for fold, signals in enumerate(_signals(problem, views, rounds)):
             engine.progress(fold + 1, len(views), "passes")
             if fold < used:
                 rows = np.concatenate(
-                    engine.collect(engine.map(layered, *map(sample.take, signals.values()))), axis=1
+                    engine.collect(engine.map(layered, *signals.values())), axis=1
                 )
                 hidden = fold_of == fold
                 for name, values in zip(signals, rows, strict=True):

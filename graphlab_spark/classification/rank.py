@@ -12,7 +12,7 @@ from graphlab_spark.classification.reach import HOP, UNREACHED, nearest_seeds
 from graphlab_spark.engine import Array, Blocks, Footprint, Output, Size, in_pieces
 from graphlab_spark.engine.rounds import iterate, report
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.arrays import starts
+from graphlab_spark.graph.arrays import ranked, starts
 from graphlab_spark.graph.assembly import Entries, transpose
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import SEPARATOR, IdScheme
@@ -47,11 +47,12 @@ class PageRank(Method):
         """Each node's score, and what `nearest_seeds` says of it."""
         engine = graph.engine
         inward = transpose(graph.links) if graph.directed else graph.links
-        spent = engine.map(power, graph.links.sums(), -1)
+        spent = engine.map(_passed_on, graph.links.rows, self.alpha)
+        seeds = engine.map(np.flatnonzero, is_seed)
 
         def advance(visits: Blocks[Array]) -> Blocks[Array]:
             pulled = inward.pull(engine.map(_per_edge, visits, spent))
-            return engine.map(_step, inward.rows, pulled, is_seed, self.alpha)
+            return engine.map(_step, inward.rows, pulled, seeds, self.alpha)
 
         change = partial(engine.map, largest_relative_change)
         visits, outcome = iterate(
@@ -69,25 +70,23 @@ def rank(method: PageRank, graph: BlockGraph, seeds: Chunks) -> Output:
     with engine.journal.stage("rank"):
         is_seed = engine.map(_marked, graph.match(seeds, "seeds"), graph.keys)
         scores, nearest = method.scores(graph, is_seed)
-        found = engine.map(_reached, graph.keys, graph.positions(), scores, nearest, method.type)
-        rows, wanted, of_type = engine.split(found, 3)
-        rows = engine.map(_with_seeds, rows, wanted, graph.keys_at(wanted), method.top)
-        unreached = engine.total(engine.map(_unreached, nearest))
+        found = engine.map(
+            _best_first, graph.keys, graph.positions(), scores, nearest, method.type, method.top
+        )
+        rows, wanted, survey = engine.split(found, 3)
+        rows = engine.map(_with_seeds, rows, graph.keys_at(wanted))
         del found, scores, nearest, wanted
-        samples = np.sort(engine.gather(engine.map(_sample, rows)))
-        if method.type and not engine.total(of_type):
+        samples, of_type, unreached = zip(*engine.collect(survey), strict=True)
+        if method.type and not sum(of_type):
             raise InputError(f"No node has the type {method.type!r}. Check --type.")
-        cuts = np.append(samples, np.uint64(0))[
-            np.arange(1, engine.blocks) * len(samples) // engine.blocks
-        ]
-        rows = engine.map(_sorted, engine.exchange(_by_range, rows, cuts))
+        rows = engine.map(_merged, engine.exchange(_by_range, rows, _cuts(samples)))
         firsts = starts(engine.collect(engine.map(len, rows)))
-    ranked = int(min(firsts[-1], method.top or firsts[-1]))
+    count = int(min(firsts[-1], method.top or firsts[-1]))
     engine.journal.record(
         status={
-            "ranked": ranked,
-            "not ranked": graph.node_count - ranked - unreached,
-            "unreached": unreached,
+            "ranked": count,
+            "not ranked": graph.node_count - count - sum(unreached),
+            "unreached": sum(unreached),
         }
     )
     return Output(
@@ -99,14 +98,18 @@ def _start(is_seed: Array) -> Array:
     return is_seed[:, None].astype(np.float32)
 
 
+def _passed_on(csr: Csr, alpha: float) -> Array:
+    return np.float32(alpha) * power(csr.sums(), -1)
+
+
 def _per_edge(visits: Array, spent: Array) -> Array:
     return visits * spent[:, None]
 
 
-def _step(csr: Csr, pulled: Array, is_seed: Array, alpha: float) -> Array:
-    visits = csr.times(pulled, np.full(len(csr), alpha, np.float32))
+def _step(csr: Csr, pulled: Array, seeds: Array, alpha: float) -> Array:
+    visits = csr.times(pulled)
     keep_above_zero(visits)
-    visits[is_seed] += 1 - alpha
+    visits[seeds] += 1 - alpha
     return visits
 
 
@@ -114,47 +117,58 @@ def _corrected(visits: Array, total: float, degrees: Array, exponent: float) -> 
     return (visits[:, 0] / total * power(degrees, -exponent)).astype(np.float32)
 
 
-def _unreached(nearest: Array) -> int:
-    return int(np.count_nonzero(nearest == UNREACHED))
-
-
 def _marked(table: pa.Table, keys: pa.Array) -> Array:
     return np.bincount(table["row"].to_numpy(), minlength=len(keys)) > 0
 
 
-def _reached(
-    keys: pa.Array, positions: Array, scores: Array, nearest: Array, node_type: str | None
-) -> tuple[pa.Table, Array, int]:
+def _best_first(
+    keys: pa.Array,
+    positions: Array,
+    scores: Array,
+    nearest: Array,
+    node_type: str | None,
+    top: int | None,
+) -> tuple[pa.Table, Array, tuple[Array, int, int]]:
+    """A block's ranked nodes, the positions of their nearest seeds, and what the driver needs."""
     of_type = np.ones(len(keys), bool)
     if node_type:
         of_type = pc.starts_with(keys, node_type + SEPARATOR).to_numpy(zero_copy_only=False)
     # Best score first, and ties in node order: the bits of a positive float sort as it does.
     order = Entries.of(~scores.view(np.uint32), positions).pairs
-    table = pa.table({"key": keys, "score": scores, "nearest": nearest, "order": order})
-    table = table.filter(of_type & (nearest >= HOP) & (nearest != UNREACHED))
-    return table, np.unique(table["nearest"].to_numpy() % HOP), int(of_type.sum())
-
-
-def _with_seeds(rows: pa.Table, wanted: Array, seed_keys: pa.Array, top: int | None) -> pa.Table:
-    rows = _sorted([rows])
-    rows = rows.take(np.arange(min(top, len(rows)))) if top else rows
-    return rows.append_column(
-        "seed", seed_keys.take(np.searchsorted(wanted, rows["nearest"].to_numpy() % HOP))
+    order = np.sort(order[of_type & (nearest >= HOP) & (nearest != UNREACHED)])[:top]
+    rows = Entries(order).columns - positions[:1]
+    found = Entries(nearest[rows])
+    seeds, places = ranked(found.columns)
+    hops = found.rows.astype(np.int32)
+    table = pa.table(
+        [keys.take(rows), scores[rows], hops, order, places],
+        ["key", "score", "hops", "order", "seed"],
     )
+    sample = order[:: len(order) // _SAMPLES + 1].copy()
+    return table, seeds, (sample, int(of_type.sum()), int((nearest == UNREACHED).sum()))
 
 
-def _sample(rows: pa.Table) -> Array:
-    return rows["order"].to_numpy()[:: len(rows) // _SAMPLES + 1].copy()
+def _with_seeds(rows: pa.Table, seed_keys: pa.Array) -> pa.Table:
+    return rows.drop_columns("seed").append_column("seed", seed_keys.take(rows["seed"]))
+
+
+def _cuts(samples: tuple[Array, ...]) -> Array:
+    """Where each block's range of the order ends."""
+    ordered, blocks = np.sort(np.concatenate(samples)), len(samples)
+    return np.append(ordered, np.uint64(0))[np.arange(1, blocks) * len(ordered) // blocks]
 
 
 def _by_range(rows: pa.Table, cuts: Array) -> list[pa.Table]:
+    if not len(cuts):
+        return [rows]
+    # A slice would be pickled with all the rest.
     places = np.searchsorted(rows["order"].to_numpy(), cuts)
     return [rows.take(part) for part in np.split(np.arange(len(rows)), places)]
 
 
-def _sorted(parts: list[pa.Table]) -> pa.Table:
+def _merged(parts: list[pa.Table]) -> pa.Table:
     rows = pa.concat_tables(parts)
-    return rows.take(np.argsort(rows["order"].to_numpy()))
+    return rows.take(np.argsort(rows["order"].to_numpy(), kind="stable")) if parts[1:] else rows
 
 
 def _schema(scheme: IdScheme) -> pa.Schema:
@@ -170,6 +184,5 @@ def _pieces(
     rows = rows.slice(0, max(top - firsts[block], 0)) if top else rows
     ranks = firsts[block] + 1 + np.arange(len(rows))
     nodes, seeds = (scheme.columns(rows[name].combine_chunks()) for name in ("key", "seed"))
-    hops = (rows["nearest"].to_numpy() // HOP).astype(np.int32)
-    table = pa.table([*nodes, rows["score"], ranks, *seeds, hops], schema=_schema(scheme))
+    table = pa.table([*nodes, rows["score"], ranks, *seeds, rows["hops"]], schema=_schema(scheme))
     return [table[span] for span in in_pieces(len(table), 48)]

@@ -13,6 +13,7 @@ from graphlab_spark.classification.affinity import learn_potential, path_counts
 from graphlab_spark.classification.beliefs import Model, Network, log_priors, softmax
 from graphlab_spark.classification.diffusion import neighbour_mean, parted, sources_of
 from graphlab_spark.classification.problem import Known, Problem
+from graphlab_spark.classification.training import Sample
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr, power
@@ -26,6 +27,10 @@ _BELIEF_ROUNDS = 10
 class View:
     known: Blocks[Known]
     counts: Array  # its labelled nodes in each class
+    sample: Sample | None = None  # the only nodes at which its signals are read
+
+    def where_read(self, tall: Blocks[Array]) -> Blocks[Array]:
+        return self.sample.take(tall) if self.sample else tall
 
 
 Signals = dict[str, Blocks[Array]]
@@ -52,7 +57,8 @@ def spread_labels(problem: Problem, views: list[View], rounds: int) -> list[Sign
         for view, scale in zip(views, scales, strict=True)
     ]
     found: list[Signals] = [
-        {"counts": engine.map(_log_counts, links.times(mass), multi)} for mass in masses
+        {"counts": engine.map(_log_counts, view.where_read(links.times(mass)), multi)}
+        for view, mass in zip(views, masses, strict=True)
     ]
     if not graph.directed:
         masses = [engine.map(_discount_hubs, links.rows, mass) for mass in masses]
@@ -60,9 +66,10 @@ def spread_labels(problem: Problem, views: list[View], rounds: int) -> list[Sign
     for hop in range(1, rounds + 1):
         for v, signals in enumerate(found):
             masses[v] = engine.map(neighbour_mean, links.rows, links.pull(masses[v]))
-            sums[v] = engine.map(_add_terms, sums[v], masses[v], hop)
+            read = views[v].where_read(masses[v])
+            sums[v] = engine.map(_add_terms, sums[v], read, hop)
             if hop <= 3:
-                signals[f"hop {hop}"] = engine.map(_shares, masses[v], prior, multi)
+                signals[f"hop {hop}"] = engine.map(_shares, read, prior, multi)
     for signals, series in zip(found, sums, strict=True):
         for alpha, mass in zip(_ALPHAS, engine.split(series, len(_ALPHAS)), strict=True):
             signals[f"spreading {alpha}"] = engine.map(_shares, mass, prior, multi)
@@ -86,17 +93,20 @@ def propagate_beliefs(problem: Problem, network: Network, views: list[View]) -> 
     for _ in range(_BELIEF_ROUNDS):
         for v, model in enumerate(models):
             states[v] = model.advance(states[v], damping=0)
-    beliefs = [engine.map(softmax, m.log_beliefs(s)) for m, s in zip(models, states, strict=True)]
+    beliefs = [
+        engine.map(softmax, view.where_read(model.log_beliefs(state)))
+        for view, model, state in zip(views, models, states, strict=True)
+    ]
     return [{"beliefs": engine.map(log_ratio, b, problem.prior)} for b in beliefs]
 
 
 def log_ratio(probabilities: Array, prior: Array) -> Array:
     """How much likelier than by the prior alone, on the scale of a share."""
-    return (np.log((probabilities + 0.01 * prior) / prior) / 4).astype(np.float32)
+    return np.log(probabilities / prior.astype(np.float32) + np.float32(0.01)) / 4
 
 
 def _log_ratio(shares: Array, prior: Array) -> Array:
-    return log_ratio(np.maximum(shares + prior, 0), prior)
+    return log_ratio(np.maximum(shares + prior.astype(np.float32), 0), prior)
 
 
 def _log_degree(csr: Csr) -> Array:

@@ -111,34 +111,52 @@ class Stacker:
         return float(-(weights * np.log(likelihood + 1e-30)).sum()), weights * (p - y)
 
     def fitted(self, evidence: Evidence, side_penalty: float) -> "Stacker":
-        from scipy.optimize import minimize
+        from scipy.optimize import Bounds, minimize
 
         count = len(self.weights)
-        centre = np.append(
-            [_HUNCH.get(name, 0.0) for name in self.names], np.zeros(self.slopes.size)
-        )
-        penalties = np.append(
-            np.full(count, _SIGNAL_PENALTY), np.full(self.slopes.size, side_penalty)
-        )
+        hunch = np.array([_HUNCH.get(name, 0.0) for name in self.names])
+        to_weights, to_slopes = self._step_sizes(evidence, side_penalty)
 
-        def unpacked(flat: Array) -> Stacker:
+        def moved(step: Array) -> Stacker:
             return replace(
-                self, weights=flat[:count], slopes=flat[count:].reshape(self.slopes.shape)
+                self,
+                weights=self.weights + to_weights @ step[:count],
+                slopes=self.slopes + to_slopes * step[count:].reshape(self.slopes.shape),
             )
 
-        def objective(flat: Array) -> tuple[float, Array]:
-            loss, slope = self.loss(
-                unpacked(flat).scores(evidence.signals, evidence.side), evidence
+        def objective(step: Array) -> tuple[float, Array]:
+            model = moved(step)
+            loss, slope = self.loss(model.scores(evidence.signals, evidence.side), evidence)
+            gap, slopes = model.weights - hunch, model.slopes
+            loss += (_SIGNAL_PENALTY * gap @ gap + side_penalty * np.vdot(slopes, slopes)) / 2
+            return loss, np.append(
+                (np.tensordot(evidence.signals, slope) + _SIGNAL_PENALTY * gap) @ to_weights,
+                (evidence.side.T @ slope + side_penalty * slopes) * to_slopes,
             )
-            gradient = np.append(np.tensordot(evidence.signals, slope), evidence.side.T @ slope)
-            gap = flat - centre
-            return loss + (penalties * gap**2).sum() / 2, gradient + penalties * gap
 
-        bounds = [(low, None) for low in self.at_least] + [(None, None)] * self.slopes.size
-        start = np.append(self.weights, self.slopes)
+        lowest = np.full(count + self.slopes.size, -np.inf)
+        lowest[:count] = (self.at_least - self.weights) / to_weights.diagonal()
         # With many classes, the solver's own memory of past steps costs more than the objective.
-        options = {"maxiter": 300, "ftol": 1e-8, "maxcor": 10 if len(start) < 10_000 else 3}
-        return unpacked(minimize(objective, start, jac=True, bounds=bounds, options=options).x)
+        options = {"maxiter": 300, "ftol": 1e-8, "maxcor": 10 if len(lowest) < 10_000 else 3}
+        start, bounds = np.zeros(len(lowest)), Bounds(lowest, np.inf)
+        return moved(minimize(objective, start, jac=True, bounds=bounds, options=options).x)
+
+    def _step_sizes(self, evidence: Evidence, side_penalty: float) -> tuple[Array, Array]:
+        """Units in which the loss is about as curved every way, so that few steps are needed."""
+        p = self.probabilities(self.scores(evidence.signals, evidence.side))
+        weights, signals = evidence.weights[:, None], evidence.signals
+        spread = weights * p * (1 - p)
+        if not self.multi_label:
+            signals = signals - (signals * p).sum(axis=2, keepdims=True)
+        rows = (signals * np.sqrt(spread if self.multi_label else weights * p)).reshape(
+            len(signals), -1
+        )
+        curvature = rows @ rows.T + _SIGNAL_PENALTY * np.eye(len(rows))
+        # The signals are much alike. Those with a bound are not mixed with others, so it stays one.
+        free = np.isinf(self.at_least)
+        curvature *= np.outer(free, free) | np.eye(len(free), dtype=bool)
+        to_weights = np.linalg.inv(np.linalg.cholesky(curvature)).T
+        return to_weights, ((evidence.side**2).T @ spread + side_penalty) ** -0.5
 
 
 def learn(start: Stacker, evidence: Evidence) -> tuple[Stacker, Array | None]:

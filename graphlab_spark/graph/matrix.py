@@ -1,6 +1,7 @@
 """A sparse nodes × nodes matrix cut into blocks of rows, and moving values along its entries."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,10 +51,12 @@ class Csr:
         return self.weights if len(self.weights) else np.ones(len(self.indices), np.float32)
 
     def sums(self) -> Array:
-        """Each row's total weight, as float32."""
-        if not len(self.weights):
-            return self.counts().astype(np.float32)
-        return self.exact_sums().astype(np.float32)
+        """Each row's total weight, as float32. Do not change it."""
+        return self._sums
+
+    @cached_property
+    def _sums(self) -> Array:
+        return (self.exact_sums() if len(self.weights) else self.counts()).astype(np.float32)
 
     def exact_sums(self) -> Array:
         out = np.zeros(len(self))
@@ -114,7 +117,8 @@ class Matrix:
 
 def power(values: Array, exponent: float) -> Array:
     """values ** exponent, and 0 where a value is 0: for scaling by degrees."""
-    return np.power(values, exponent, out=np.zeros_like(values), where=values > 0)
+    with np.errstate(divide="ignore", invalid="ignore"):  # The operator has fast paths.
+        return np.where(values > 0, values**exponent, 0)
 
 
 def _select(csr: Csr, values: Any) -> Selections:
