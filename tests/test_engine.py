@@ -5,10 +5,11 @@ import random
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from graphlab_spark.engine import Footprint, MemoryEngine, Size, wire
+from graphlab_spark.engine import Footprint, MemoryEngine, Selections, Size, mail, wire
 from graphlab_spark.engine.checkpoints import Checkpoints
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.plan import make_plan
@@ -18,6 +19,7 @@ from graphlab_spark.engine.stages import Node, plan_stages
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import GraphLabError, InputError
 from graphlab_spark.files import open_path
+from graphlab_spark.graph.compact import Compact, compact
 
 
 def gossip(engine, rounds):
@@ -132,6 +134,32 @@ def test_messages_on_disk_are_deleted_once_they_are_read(spark, tmp_path):
         seen = engine.map(max, engine.exchange(send, seen))
     assert 1 <= engine.total(seen, max) <= 2
     assert not list(tmp_path.glob("*/spool-*"))
+
+
+@pytest.mark.parametrize("kind", ["array", "compact", "text"])
+def test_rows_that_many_blocks_want_are_written_once(tmp_path, kind):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(999, 33)).astype(np.float32)
+    values, plain = {
+        "array": (rows, np.asarray),
+        "compact": (compact(rows), Compact.expanded),
+        "text": (pa.array([str(row) for row in rows]), pa.Array.to_pylist),
+    }[kind]
+    routes = [np.sort(rng.choice(999, size, False)).astype(np.int32) for size in (0, *[700] * 5)]
+    for name, cache_bytes in {"whole": 1 << 30, "each": 0}.items():
+        mail.write(tmp_path / name, Selections(values, routes), cache_bytes)
+        for block, route in enumerate(routes):
+            found = plain(mail.read(tmp_path / name, block, len(routes)))
+            assert_array_equal(found, np.array(plain(values))[route])
+    assert (tmp_path / "whole").stat().st_size < (tmp_path / "each").stat().st_size / 2
+
+
+def test_a_later_collection_rides_with_the_next_job(spark, tmp_path):
+    engine, heard = ShardedEngine(Workspace(spark, None), 2), []
+    engine.checkpoints = Checkpoints(*open_path(spark, str(tmp_path)), "key")
+    engine.collect_later(engine.map(np.add, engine.numbers(), 5), heard.append)
+    assert (engine.total(engine.numbers()), heard) == (1, [[5, 6]])
+    assert len(list(tmp_path.glob("key/*.done"))) == 1
 
 
 def test_large_rounds_get_shorter_jobs(spark, remote):

@@ -17,7 +17,7 @@ def test_a_compact_row_keeps_its_digits_at_any_scale(width):
     assert (error <= np.abs(rows).max(axis=1, keepdims=True) / 64_000).all()
 
 
-@pytest.mark.parametrize("width", [3, 40, 75])
+@pytest.mark.parametrize("width", [1, 3, 40, 75])
 @pytest.mark.parametrize(("blocks", "memory"), [(1, 1), (3, 4 << 30), (3, 1)])
 def test_a_product_is_the_same_whole_or_in_strips(width, blocks, memory):
     edges = random_edges(0, weighted=True)

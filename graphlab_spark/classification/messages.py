@@ -1,5 +1,6 @@
 """Sum-product messages, one on each arc: the kernels of belief propagation."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,10 +17,13 @@ from graphlab_spark.engine import (
 )
 from graphlab_spark.engine.lanes import (
     exp2,
+    exponent,
     fma,
     larger,
     load,
     load_first,
+    logarithm,
+    mantissa,
     repeat,
     smaller,
     store,
@@ -34,6 +38,8 @@ NEVER = -1e9
 # What is merely very unlikely stays above zero, so that only a true zero means impossible.
 _FLOOR = 1e-18
 _TILE = 64
+_RUN = 100  # So many mantissas have a product within float32.
+_LOG_2 = math.log(2)
 _FEW_CLASSES = 16  # For more, BLAS is faster.
 _VALUES_PER_CALL = 1 << 20
 _NO_SLOTS = np.empty(0, np.int64)
@@ -90,7 +96,8 @@ def send(wiring: Wiring, inbox: Array, logs: Array, potential: Array) -> list[Ar
     tables = np.pad(tables, padding, constant_values=-1e30 * is_weighted).astype(np.float32)
     outbox = aligned_zeros(*inbox.shape)
     arcs = (wiring.outward, wiring.inward, wiring.read_at, wiring.sent_at)
-    over_rows(_send, wiring.indptr, *arcs, inbox, logs, tables, outbox)
+    wide = tables.shape[2] if classes > 8 else None
+    over_rows(_send, wiring.indptr, *arcs, inbox, logs, tables, outbox, wide)
     return np.split(outbox, wiring.cuts)
 
 
@@ -127,24 +134,29 @@ def _multiply_in(
     absent: Array,
     logs: Array,
 ) -> None:
+    k, parts = inbox.shape[1], np.empty((3, 8), np.float32)
     for i in range(start, stop):
-        for c in range(inbox.shape[1]):
+        for c in range(k):
             logs[i, c] = (
                 log_priors[i, c] - degrees[i, 0] * absent[0, c] - degrees[i, 1] * absent[1, c]
             )
-        for first in range(indptr[i], indptr[i + 1], 64):
-            for c in range(inbox.shape[1]):
-                product, rest = 1.0, 0.0
-                for e in range(first, min(first + 64, indptr[i + 1])):
-                    message = inbox[uint64(read_at[uint64(e)] if len(read_at) else e), uint64(c)]
-                    if message == 0:
-                        rest += NEVER
-                    else:
-                        product *= message
-                    if product < 1e-250:
-                        rest += np.log(product)
-                        product = 1.0
-                logs[i, c] += rest + np.log(product)
+        for first in range(indptr[i], indptr[i + 1], _RUN):
+            for c in range(0, k, 8):
+                # A product would underflow, so its powers of two are counted apart.
+                product, twos, nonzero = repeat(1), repeat(0), repeat(0)
+                last = min(first + _RUN, indptr[i + 1])
+                for e in range(first, last):
+                    at = np.int64(read_at[uint64(e)]) if len(read_at) else e
+                    message = load_first(inbox, at * k + c, k - c)
+                    is_set = smaller(message * repeat(1e37), repeat(1))
+                    message = message + (repeat(1) - is_set)
+                    product, twos = product * mantissa(message), twos + exponent(message)
+                    nonzero = nonzero + is_set
+                store(parts, 0, logarithm(mantissa(product)))
+                store(parts, 8, twos + exponent(product))
+                store(parts, 16, repeat(last - first) - nonzero)
+                for j in range(min(k - c, 8)):
+                    logs[i, c + j] += parts[0, j] + parts[1, j] * _LOG_2 + parts[2, j] * NEVER
 
 
 @inline
@@ -169,16 +181,20 @@ def _send(
     log_beliefs: Array,
     tables: Array,
     outbox: Array,
+    wide: int | None,
 ) -> None:
-    """Arcs go through each of three steps a tile at a time."""
-    k, width = inbox.shape[1], tables.shape[2]
+    """Arcs go through each of three steps a tile at a time.
+
+    `wide` is the padded number of classes, or None for 8, which compiles without loops over them.
+    """
+    k, width = inbox.shape[1], 8 if wide is None else wide
     cavities, messages = np.zeros((_TILE, width), np.float32), np.zeros((_TILE, width), np.float32)
     belief, logs, row, has_zeros = np.zeros(width, np.float32), np.zeros(k), start - 1, False
     for first in range(indptr[start], indptr[stop], _TILE):
         count = min(_TILE, indptr[stop] - first)
         for t in range(count):
             e = first + t
-            prefetch(outbox, np.int64(sent_at[uint64(e)]) * k)
+            prefetch(outbox, np.int64(sent_at[uint64(e)]) * k + k - 1)
             if e == indptr[row + 1]:
                 while e == indptr[row + 1]:
                     row += 1
@@ -199,19 +215,22 @@ def _send(
                     )
                 _exponentiate(logs, cavities[t])
             else:
-                for c in range(0, k, 8):
+                for c in range(0, width, 8):
                     theirs = larger(load_first(inbox, at * k + c, k - c), repeat(1e-37))
                     store(cavities, t * width + c, load(belief, c) / theirs)
-        if k > _FEW_CLASSES and not len(outward):
+        if width > _FEW_CLASSES and not len(outward):
             np.dot(cavities, tables[0], messages)
         else:
-            _through_potential(cavities, tables, k, outward, inward, first, count, messages)
+            _through_potential(cavities, tables, k, width, outward, inward, first, count, messages)
         for t in range(count):
+            prefetch(
+                outbox, np.int64(sent_at[uint64(min(first + t + _TILE, len(sent_at) - 1))]) * k
+            )
             sums, to = repeat(0), np.int64(sent_at[uint64(first + t)]) * k
-            for j in range(0, k, 8):
+            for j in range(0, width, 8):
                 sums = sums + load(messages, t * width + j)
-            scale = repeat(1 / max(total(sums), 1e-37))
-            for j in range(0, k, 8):
+            scale = repeat(1) / repeat(max(total(sums), np.float32(1e-37)))
+            for j in range(0, width, 8):
                 store_first(outbox, to + j, k - j, _floored(load(messages, t * width + j) * scale))
 
 
@@ -220,6 +239,7 @@ def _through_potential(
     cavities: Array,
     tables: Array,
     k: int,
+    width: int,
     outward: Array,
     inward: Array,
     first: int,
@@ -227,9 +247,9 @@ def _through_potential(
     out: Array,
 ) -> None:
     """out[t] = cavities[t] · ψ^w. With weights, `tables` has log₂ ψ and its transpose."""
-    width, rows = out.shape[1], cavities.reshape(-1)
+    rows = cavities.reshape(-1)
     for t in range(count):
-        for j in range(0, k, 8):
+        for j in range(0, width, 8):
             part = repeat(0)
             for c in range(k):
                 psi = load(tables, c * width + j)

@@ -20,6 +20,7 @@ WIDTH = 8
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _SHORTS = ir.VectorType(ir.IntType(16), WIDTH)
 _INT32 = ir.IntType(32)
+_INTEGERS = ir.VectorType(_INT32, WIDTH)
 
 
 class _Lanes(numba.types.Type):
@@ -39,7 +40,7 @@ _LANES = _Lanes()
 def _repeat(builder: Any, value: Any) -> Any:
     vector = ir.VectorType(value.type, WIDTH)(ir.Undefined)
     first = builder.insert_element(vector, value, _INT32(0))
-    return builder.shuffle_vector(first, vector, ir.VectorType(_INT32, WIDTH)([0] * WIDTH))
+    return builder.shuffle_vector(first, vector, _INTEGERS([0] * WIDTH))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -56,7 +57,7 @@ def _as_floats(builder: Any, vector: Any) -> Any:
 
 
 def _first(builder: Any, count: Any) -> Any:
-    lanes = ir.VectorType(_INT32, WIDTH)(list(range(WIDTH)))
+    lanes = _INTEGERS(list(range(WIDTH)))
     return builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(count, _INT32)))
 
 
@@ -139,9 +140,7 @@ def sums(typing_context: Any, eight: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def fold(pair: Any, picks: list[int], partner: int) -> Any:
-            orders = [
-                ir.VectorType(_INT32, WIDTH)([p + add for p in picks]) for add in (0, partner)
-            ]
+            orders = [_INTEGERS([p + add for p in picks]) for add in (0, partner)]
             return builder.fadd(*(builder.shuffle_vector(*pair, order) for order in orders))
 
         level = cgutils.unpack_tuple(builder, args[0])
@@ -158,7 +157,7 @@ def total(typing_context: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = args[0]
         for half in (4, 2, 1):
-            order = ir.VectorType(_INT32, WIDTH)([lane ^ half for lane in range(WIDTH)])
+            order = _INTEGERS([lane ^ half for lane in range(WIDTH)])
             vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, order))
         return builder.extract_element(vector, _INT32(0))
 
@@ -170,9 +169,30 @@ def _power_of_two(typing_context: Any, whole: Any) -> Any:
     """2^x for whole numbers from -127, which gives 0, to 127."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        integers = ir.VectorType(_INT32, WIDTH)
-        exponents = builder.add(builder.fptosi(args[0], integers), integers([127] * WIDTH))
-        return builder.bitcast(builder.shl(exponents, integers([23] * WIDTH)), _VECTOR)
+        exponents = builder.add(builder.fptosi(args[0], _INTEGERS), _INTEGERS([127] * WIDTH))
+        return builder.bitcast(builder.shl(exponents, _INTEGERS([23] * WIDTH)), _VECTOR)
+
+    return _LANES(_LANES), generate
+
+
+@intrinsic
+def exponent(typing_context: Any, positive: Any) -> Any:
+    """The whole part of log₂."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(args[0], _INTEGERS), _INTEGERS([23] * WIDTH))
+        return builder.sitofp(builder.sub(biased, _INTEGERS([127] * WIDTH)), _VECTOR)
+
+    return _LANES(_LANES), generate
+
+
+@intrinsic
+def mantissa(typing_context: Any, positive: Any) -> Any:
+    """From 1 to 2: the value without its `exponent`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        digits = builder.and_(builder.bitcast(args[0], _INTEGERS), _INTEGERS([2**23 - 1] * WIDTH))
+        return builder.bitcast(builder.or_(digits, _INTEGERS([127 << 23] * WIDTH)), _VECTOR)
 
     return _LANES(_LANES), generate
 
