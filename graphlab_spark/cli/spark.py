@@ -37,6 +37,7 @@ LOCAL_SETTINGS = {
     "spark.sql.classic.shuffleDependency.fileCleanup.enabled": "true",
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.execution.arrow.maxRecordsPerBatch": "4096",
+    "spark.sql.files.maxPartitionBytes": "32m",
     "spark.sql.legacy.javaCharsets": "true",
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.python.sql.dataFrameDebugging.enabled": "false",

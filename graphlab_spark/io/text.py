@@ -55,9 +55,11 @@ def read_text(
         return table
 
     found = layout.work_out(head, source, role, kind, name)
-    width = max(map(len, [found.columns, *found.skipped])) + 1
+    width = len(found.columns)
     if found.delimiter == layout.WHITESPACE:
-        cells = words.selectExpr(*(f"get(words, {place}) as _{place}" for place in range(width)))
+        cells = words.selectExpr(
+            *(f"get(words, {place}) as _{place}" for place in range(width + 1))
+        )
     else:
         spans_lines = bool(source.text_column) or any(line.count('"') % 2 for line in head)
         cells = _csv(spark, path, source, role, width, spans_lines, sep=found.delimiter, escape='"')
@@ -87,6 +89,7 @@ def _csv(
     spans_lines: bool = False,
     **options: str,
 ) -> DataFrame:
+    """The first `width` fields, as _0, _1 and so on, and the next one, which should be null."""
     try:
         is_wide = codecs.lookup(source.encoding).name.startswith(("utf-16", "utf-32"))
     except LookupError:
@@ -98,14 +101,18 @@ def _csv(
             f"The {role} have over {_MOST_COLUMNS:,} columns. Use `indices` and `values` in "
             "Parquet."
         )
-    reader = spark.read.schema(", ".join(f"_{place} string" for place in range(width)))
-    return reader.options(
+    names = [f"_{place}" for place in range(width)]
+    schema = ", ".join(f"{name} string" for name in names)
+    options |= {"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}
+    cells = spark.read.options(
         encoding=source.encoding,
         multiLine=spans_lines or is_wide,  # Spark cuts other files at the byte of a line end.
-        ignoreLeadingWhiteSpace=True,
-        ignoreTrailingWhiteSpace=True,
+        columnNameOfCorruptRecord="odd",
         **options,
-    ).csv(path)
+    ).csv(path, f"{schema}, odd string")
+    # A row of another width is twice as slow to parse, so only those are searched for more.
+    one_more = F.from_csv("odd", f"{schema}, more string", options)["more"]
+    return cells.select(*names, one_more.alias(f"_{width}"))
 
 
 def _data_rows(cells: DataFrame, found: layout.Layout, table: Input) -> DataFrame:
