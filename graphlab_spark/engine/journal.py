@@ -16,7 +16,7 @@ class Progress:
     seconds: float = 0
 
     def __str__(self) -> str:
-        if not self.total:
+        if not (self.total and self.done):
             return self.stage
         rate = self.done / max(self.seconds, 1e-9)
         shown = f"{rate:,.0f}" if rate >= 100 else f"{rate:.2f}"

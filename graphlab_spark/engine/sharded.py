@@ -20,7 +20,7 @@ from graphlab_spark.engine.protocol import Blocks, Engine, T
 from graphlab_spark.engine.shuffling import Shuffles
 from graphlab_spark.engine.stages import NUMBER, Node, Saved, plan_stages
 from graphlab_spark.engine.stash import Stash
-from graphlab_spark.engine.wire import Address, LostState
+from graphlab_spark.engine.wire import Address
 from graphlab_spark.engine.workspace import Folder, Workspace
 
 EXCHANGES_PER_JOB = 12
@@ -132,12 +132,8 @@ class ShardedEngine(Engine):
         with session.described(workspace.spark, self.journal.current):
             if workspace.cores and folder.mounted and not any(reads for _, reads in stages):
                 alone = [stage for stage, _ in stages]
-                reports = spooling.run(workspace, self.blocks, alone, slot, folder.mounted)
-            else:
-                reports = self._shuffles.run(stages, slot, folder)
-        if len(reports) != self.blocks:
-            raise LostState.at(f"{self.blocks - len(reports)} block(s)")
-        return [value for _, value in sorted(reports.items())]
+                return spooling.run(workspace, self.blocks, alone, slot, folder.mounted)
+            return self._shuffles.run(stages, slot, folder)
 
 
 def exchanges_per_job(workspace: Workspace, bytes_per_round: int) -> int:

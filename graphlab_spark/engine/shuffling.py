@@ -29,10 +29,13 @@ class Shuffles:
     blocks: int
     threads: int | None
 
-    def run(self, stages: Stages, report: int | None, folder: Folder) -> dict[Address, Any]:
+    def run(self, stages: Stages, report: int | None, folder: Folder) -> list[Any]:
         """Save what the last stage keeps in `folder`, and return each block's report."""
         finish = partial(_save, report, folder.mounted)
-        return self.workspace.save(self._chain(stages, finish, PIECES), folder)
+        reports = self.workspace.save(self._chain(stages, finish, PIECES), folder)
+        if len(reports) != self.blocks:
+            raise wire.LostState.at(f"{self.blocks - len(reports)} block(s)")
+        return [value for _, value in sorted(reports.items())]
 
     def rows(self, stages: Stages, schema: StructType) -> DataFrame:
         """The rows of the Arrow tables that the last stage keeps."""
