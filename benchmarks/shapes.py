@@ -1,6 +1,7 @@
 """Inputs that nothing was tuned to, and every method on each."""
 
 import hashlib
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,9 @@ class Work:
     def call(self, graph: gl.Graph, labels: Any, execution: gl.Execution) -> dict[str, Any]:
         """Through Python. Returns the manifest."""
         method, where = self.method, {"execution": execution}
+        if self.command == "build":
+            with tempfile.TemporaryDirectory() as scratch:
+                return graph.save(f"{scratch}/saved", **where)
         if self.command == "evaluate":
             return gl.evaluate(graph, labels, [gl.Relational(**_TEN_ROUNDS)], **where).facts
         result = {
@@ -43,6 +47,7 @@ class Work:
 def works(dim: int = 128, length: int = 20) -> dict[str, Work]:
     walking = {"walks": 1, "length": length}
     return {
+        "build": Work("build"),
         "relational": Work("classify", gl.Relational(**_TEN_ROUNDS)),
         "spreading": Work("classify", gl.LabelSpreading(**_TEN_ROUNDS)),
         "bp": Work("classify", gl.BeliefPropagation(**_TEN_ROUNDS)),

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import sys
 from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
@@ -253,3 +254,10 @@ def test_one_edge_gives_a_result_and_no_labels_an_error(spark):
 def test_options_are_checked_when_they_are_given(make, message):
     with pytest.raises(gl.InputError, match=message):
         make()
+
+
+def test_a_local_session_needs_no_activated_environment(spark, monkeypatch, tmp_path):
+    monkeypatch.setattr(spark.sparkContext, "pythonExec", "python3")
+    execution = gl.Execution(work_dir=str(tmp_path))
+    assert gl.walk([(1, 2)], walks=1, execution=execution).count() == 2
+    assert spark.sparkContext.pythonExec == sys.executable

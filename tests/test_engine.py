@@ -2,6 +2,8 @@
 
 import pickle
 import random
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from graphlab_spark.engine import Footprint, MemoryEngine, Selections, Size, mail, wire
+from graphlab_spark.engine import Footprint, MemoryEngine, Selections, Size, mail, spooling, wire
 from graphlab_spark.engine.checkpoints import Checkpoints
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.plan import make_plan
@@ -176,3 +178,17 @@ def test_needs_that_do_not_coincide_are_not_added_up():
     rows, table, both = Footprint(per_node=1000), Footprint(fixed=3e9), Footprint(fixed=1e9)
     assert planned(rows.or_later(table) + both) == planned(table + both)
     assert planned(rows + table) == planned(table) + 10**9
+
+
+def test_each_block_is_done_once_and_a_failed_one_is_taken_over(tmp_path):
+    failing = spooling._undone_blocks(tmp_path, 20)
+    assert next(failing) == 0
+
+    def work(_):
+        return [time.sleep(0.01) or block for block in spooling._undone_blocks(tmp_path, 20)]
+
+    with ThreadPoolExecutor(3) as pool:
+        shares = pool.map(work, range(3))
+        time.sleep(0.2)
+        failing.close()
+        assert sorted(block for share in shares for block in share) == list(range(20))

@@ -1,12 +1,14 @@
 """Every method and command, on inputs that nothing was tuned to and through each interface."""
 
+import io
 import json
 import logging
 import os
 import subprocess
 import sys
 import tempfile
-from functools import cache
+from contextlib import redirect_stderr, redirect_stdout
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from system.services import ROOT, SPARK_BIN, pipeline
 import graphlab_spark as gl
 from benchmarks.harness import CORES, HERE, peer, row, script, timed, wanted
 from benchmarks.shapes import SHAPES, STRINGS, Shape, Work
+from graphlab_spark.cli import app
 from graphlab_spark.cli.spark import Connection, start
 from graphlab_spark.walks.job import Walks, walk
 
@@ -33,19 +36,25 @@ class Peers:
 
     def __init__(self, shape: Shape, scratch: str) -> None:
         edges, labels = (pd.read_parquet(shape.path(name)) for name in ("edges", "labels"))
-        ends, nodes = pd.factorize(np.append(edges.src, edges.dst))
-        self.edges = edges.assign(src=ends[: len(edges)], dst=ends[len(edges) :])
         self.shape, self.scratch, self.path = shape, scratch, f"{scratch}/edges.parquet"
+        nodes, self.building = timed(self._build, edges)
         self.edges[["src", "dst"]].to_parquet(self.path)
-        weights = edges.get("weight", np.ones(len(edges)))
-        links = csr_matrix((weights, (self.edges.src, self.edges.dst)), (len(nodes),) * 2)
-        self.links = links if shape.directed else links + links.T
         self.labels = labels.set_index("id").label.reindex(nodes, fill_value=-1).to_numpy()
         self.pycleora, self.gensim = cache(self._pycleora), cache(self._gensim)
+
+    def _build(self, edges: pd.DataFrame) -> np.ndarray:
+        ends, nodes = pd.factorize(np.append(edges.src, edges.dst))
+        self.edges = edges.assign(src=ends[: len(edges)], dst=ends[len(edges) :])
+        weights = edges.get("weight", np.ones(len(edges)))
+        links = csr_matrix((weights, (self.edges.src, self.edges.dst)), (len(nodes),) * 2)
+        self.links = links if self.shape.directed else links + links.T
+        return nodes
 
     def beside(self, work: Work) -> tuple[str, float]:
         """Where no tool does the same, the nearest kind of work."""
         method = work.method
+        if work.command == "build":
+            return "scipy", self.building
         if work.command in ("classify", "evaluate"):
             seconds = timed(DiffusionClassifier(n_iter=10).fit, self.links, self.labels)[1]
             return "sknetwork", seconds * (3 if work.command == "evaluate" else 1)
@@ -94,8 +103,8 @@ def shapes() -> None:
                 call(SHAPES[0], work, 1)  # Loads the kernels.
                 one = call(shape, work, 1)
                 method = sum(s for stage, s in one.items() if stage not in _NOT_THE_METHOD)
-                if name == "walk":  # Walks are made as they are written.
-                    method += one["write"]
+                # Walks are made as they are written.
+                method += one.get({"walk": "write", "build": "build"}.get(name), 0)
                 who, theirs = peers.beside(work)
                 figures = {"one_task": one["total"], "method": method}
                 if wanted(f"{title}, sharded"):
@@ -108,7 +117,7 @@ def _step(name: str, work: Work) -> dict[str, Any]:
     if work.method:
         named = work.command in ("classify", "embed")
         step |= work.method.parameters() if named else work.method.settings()
-    else:
+    elif work.command == "evaluate":
         step |= STRINGS.works["relational"].method.parameters()
     if known := {"classify": "labels", "evaluate": "labels", "rank": "seeds"}.get(work.command):
         step[known] = str(STRINGS.path("labels"))
@@ -147,4 +156,29 @@ def interfaces() -> None:
         row(name, **{title: seconds[name] for title, seconds in columns.items()})
 
 
-CASES = [shapes, interfaces]
+def others() -> None:
+    """the commands that are no step, on `strings`, from the command line in a used session"""
+    start(Connection())
+    edges, labels = (str(STRINGS.path(name)) for name in ("edges", "labels"))
+    with tempfile.TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()):
+        vectors, out = f"{scratch}/vectors", f"{scratch}/exported"
+        keyed = gl.to_keyed_vectors(gl.embed(edges, out=vectors))
+        keyed.allocate_vecattrs(["count"], [int])
+
+        def seconds(command: str) -> float:
+            with redirect_stdout(io.StringIO()):
+                status, taken = timed(app.run, command.split())
+            assert status == 0
+            return taken
+
+        row("plan", seconds=seconds(f"plan --edges {edges} --labels {labels}"))
+        for form, theirs in {
+            "word2vec": keyed.save_word2vec_format,
+            "word2vec-binary": partial(keyed.save_word2vec_format, binary=True),
+            "gensim": keyed.save,
+        }.items():
+            ours = seconds(f"export --vectors {vectors} --out {out} --format {form} --overwrite")
+            row(f"export {form}", seconds=ours, gensim_from_memory=timed(theirs, out)[1])
+
+
+CASES = [shapes, interfaces, others]

@@ -17,15 +17,14 @@ from graphlab_spark.classification.problem import (
     pose,
     pose_without_labels,
 )
+from graphlab_spark.classification.sketch import sketch_labels
+from graphlab_spark.classification.statuses import GIVEN, INFERRED, STATUSES, UNREACHED
 from graphlab_spark.engine import Array, LazyPieces, Output, in_pieces, lists
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.arrays import starts
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.graph.sketches import MOST_CLASSES, sketch_labels
 from graphlab_spark.options import Options, option
-
-STATUSES = ["given", "inferred", "unreached"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +69,7 @@ def classify(
         if labelling.class_prior:
             scores = engine.map(shift_prior, scores, shares / problem.prior)
         scores, statuses = engine.split(engine.map(_finish, scores, problem.known, shares), 2)
-        commonest = np.argsort(-problem.counts, kind="stable")[:MOST_CLASSES]
-        sketch_labels(graph, scores, statuses, np.sort(commonest))
+        sketch_labels(graph, scores, statuses, problem.counts)
         counts = engine.total(engine.map(np.bincount, statuses, None, len(STATUSES)))
     journal.record(
         classes=problem.classes,
@@ -111,10 +109,10 @@ def _problem(
 
 def _finish(probabilities: Array, known: Known, prior: Array) -> tuple[Array, Array]:
     """The probabilities as they are published, and each node's place in STATUSES."""
-    statuses = 1 + np.isnan(probabilities[:, 0]).astype(np.int8)
-    statuses[known.rows] = 0
+    statuses = np.where(np.isnan(probabilities[:, 0]), np.int8(UNREACHED), np.int8(INFERRED))
+    statuses[known.rows] = GIVEN
     scores = np.minimum(probabilities, 1, dtype=np.float32)
-    scores[statuses == 2], scores[known.rows] = prior, known.targets
+    scores[statuses == UNREACHED], scores[known.rows] = prior, known.targets
     return scores, statuses
 
 
@@ -127,7 +125,7 @@ def _chosen(scores: Array, statuses: Array, multi_label: bool) -> Array:
     """A node's best class, and with several labels all that are at least as likely as not."""
     chosen = (scores >= 0.5) & multi_label
     chosen[np.arange(len(scores)), _best(scores)] = True
-    chosen[statuses == 2] = False
+    chosen[statuses == UNREACHED] = False
     return chosen
 
 
@@ -158,7 +156,7 @@ class _Layout:
 
     def _piece(self, keys: pa.Array, scores: Array, statuses: Array, span: slice) -> pa.Table:
         scores, statuses = scores[span], statuses[span]
-        best, unreached = _best(scores), statuses == 2
+        best, unreached = _best(scores), statuses == UNREACHED
         if self.multi_label:
             chosen = _chosen(scores, statuses, True)
             offsets, names = starts(chosen.sum(axis=1)), self.classes.take(chosen.nonzero()[1])

@@ -18,6 +18,7 @@ from graphlab_spark.cli.inputs import Values
 from graphlab_spark.cli.planning import PLAN, explain
 from graphlab_spark.cli.spark import Connection
 from graphlab_spark.cli.steps import STEPS, Step
+from graphlab_spark.cli.summary import summarise
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.errors import GraphLabError, InputError
 from graphlab_spark.io.reading import read
@@ -108,7 +109,7 @@ def _app() -> App:
 def _run_step(step: Step, values: Values, connection: Connection) -> None:
     step.check(values)
     spark.start(connection, spark.is_light_for_spark(values))
-    console.summarise(step.run(values), values["out"])
+    summarise(step.run(values), values["out"])
 
 
 def _run_plan(values: Values, connection: Connection) -> None:
@@ -121,7 +122,7 @@ def _run_pipeline(values: Values, connection: Connection) -> None:
     graphlab-spark run conf/nightly.toml --set date=2027-01-02
     """
     steps = pipeline.load(values["file"], values.get("set", []))
-    steps.run(spark.start(connection), console.summarise)
+    steps.run(spark.start(connection), summarise)
 
 
 def _run_export(values: Values, connection: Connection) -> None:

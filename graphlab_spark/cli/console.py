@@ -1,4 +1,4 @@
-"""What a person or a scheduler's log sees: progress on standard error, a summary on output."""
+"""What a person or a scheduler's log sees: progress on standard error, results on output."""
 
 import logging
 import sys
@@ -9,9 +9,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from graphlab_spark.errors import without_credentials
-from graphlab_spark.graph.job import Finished
-from graphlab_spark.report.tables import as_text, score_table
-from graphlab_spark.report.verdict import drift_sentence
 
 
 class _Handler(logging.Handler):
@@ -65,38 +62,3 @@ def showing_progress() -> Iterator[None]:
 
 def tell(text: str) -> None:
     say(Console(), text)
-
-
-def summarise(finished: Finished, out: str) -> None:
-    if finished.was_current:
-        tell(f"{out} is up to date")
-        return
-    manifest = finished.manifest
-    graph = manifest["graph"]
-    size = f"{graph['tokens']:,} steps" if "tokens" in graph else f"{graph['edges']:,} edges"
-    lines = [f"Graph: {graph['nodes']:,} nodes, {size}"]
-    cleaning = ("repeats_merged", "self_loops_dropped", "zero_weights_dropped", "edges_excluded")
-    if changed := [f"{graph[key]:,} {key.replace('_', ' ')}" for key in cleaning if graph.get(key)]:
-        lines[0] += f" ({', '.join(changed)})"
-    if method := manifest["parameters"].get("method"):
-        lines.append(f"Method: {method}")
-    if ended := manifest.get("convergence"):
-        how = "converged after" if ended["converged"] else "stopped by --max-iter at"
-        lines[-1] += f", {how} {ended['rounds']} rounds"
-    if held_out := manifest.get("held_out"):
-        lines.append(
-            f"Expected accuracy: {held_out['accuracy']:.1%}, from {held_out['nodes']:,} hidden "
-            f"labels (the commonest class alone: {held_out['majority_accuracy']:.1%})"
-        )
-    if losses := manifest.get("loss"):
-        lines.append(f"Mean loss per pass: {', '.join(f'{loss:.3f}' for loss in losses)}")
-    if objectives := manifest.get("objective"):
-        lines.append(f"Objective by round: {', '.join(f'{value:.5g}' for value in objectives)}")
-    if statuses := manifest.get("status"):
-        lines.append("Nodes: " + ", ".join(f"{n:,} {name}" for name, n in statuses.items() if n))
-    if previous := manifest.get("previous"):
-        lines.append(drift_sentence(previous))
-    if "scores" in manifest:
-        lines.append(as_text(score_table(manifest)))
-    lines.append(f"Wrote {out} in {manifest['seconds']['total']:.1f} s")
-    tell("\n".join(lines))

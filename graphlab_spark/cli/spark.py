@@ -79,7 +79,7 @@ def start(connection: Connection, is_light: bool = False) -> SparkSession:
 
 
 def is_light_for_spark(values: Mapping[str, Any]) -> bool:
-    """Whether few rows will pass through the JVM. Tasks read local Parquet edges themselves."""
+    """A guess, before Spark starts, that few rows will pass through it. It only picks JVM flags."""
 
     def is_light(name: str, path: object) -> bool:
         if not isinstance(path, str) or not os.path.exists(path):  # noqa: PTH110  Any text is safe.
@@ -98,6 +98,8 @@ def _launch_jvm(verbose: bool, is_light: bool) -> None:
     if is_light:  # The JVM's optimising compiler would cost seconds and save none.
         os.environ.setdefault("SPARK_SUBMIT_OPTS", _QUICK_START)
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if not {"", str(Path.cwd())} & set(sys.path):
+        os.environ.setdefault("PYTHONSAFEPATH", "1")  # Workers import what the driver does.
     os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(session.machine_memory() >> 22, 1024)}m")
     with tempfile.TemporaryFile() as log, _errors_to(2 if verbose else log.fileno()):
         try:

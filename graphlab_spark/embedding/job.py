@@ -8,12 +8,11 @@ import pyarrow.compute as pc
 
 from graphlab_spark.embedding import refresh
 from graphlab_spark.embedding.method import Embedder
+from graphlab_spark.embedding.sketch import sketch_vectors
+from graphlab_spark.embedding.statuses import CARRIED, ISOLATED, STATUSES, TRAINED
 from graphlab_spark.engine import Array, LazyPieces, Output, in_pieces, lists
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.graph.sketches import sketch_vectors
-
-STATUSES = ["trained", "isolated", "placed", "carried"]
 
 
 def embed(
@@ -42,11 +41,13 @@ def _schema(scheme: IdScheme) -> pa.Schema:
 
 
 def _statuses(vectors: Array) -> Array:
-    return np.where(vectors.any(axis=1), np.int8(0), np.int8(1))
+    return np.where(vectors.any(axis=1), np.int8(TRAINED), np.int8(ISOLATED))
 
 
 def _count(statuses: Array, gone: pa.Table | None) -> Array:
-    return np.bincount(statuses, minlength=len(STATUSES)) + np.array([0, 0, 0, len(gone or [])])
+    counts = np.bincount(statuses, minlength=len(STATUSES))
+    counts[CARRIED] += len(gone or [])
+    return counts
 
 
 def _rows(
@@ -59,7 +60,7 @@ def _rows(
     return (
         pa.concat_arrays([keys, *gone["key"].chunks]),
         np.vstack([vectors, carried]),
-        np.append(statuses, np.full(len(gone), STATUSES.index("carried"), np.int8)),
+        np.append(statuses, np.full(len(gone), CARRIED, np.int8)),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from graphlab_spark.embedding.statuses import CARRIED, ISOLATED, PLACED, TRAINED
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
@@ -47,10 +48,10 @@ def warm_start(graph: BlockGraph, yesterday: Yesterday) -> Blocks[Array]:
 def refresh(
     graph: BlockGraph, yesterday: Yesterday, today: Blocks[Array], freeze: bool
 ) -> tuple[Blocks[Array], Blocks[Array]]:
-    """The vectors, and each node's status as its place in trained, isolated, placed, carried."""
+    """The vectors, and each node's status."""
     engine, old = graph.engine, yesterday.vectors
     statuses = engine.map(_statuses, old, today, degrees_of(graph.links, graph.directed))
-    shared = engine.map(np.equal, statuses, 0)
+    shared = engine.map(np.equal, statuses, TRAINED)
     target = engine.map(scale_rows, old, shared)
     target_gram = total_inner(engine, target, target)
 
@@ -107,7 +108,9 @@ def _or_else(vectors: Array, otherwise: Array) -> Array:
 
 def _statuses(old: Array, today: Array, degrees: Array) -> Array:
     had, has = old.any(axis=1), today.any(axis=1)
-    return np.select([had & has & (degrees > 0), had, has], [0, 3, 2], 1).astype(np.int8)
+    return np.select(
+        [had & has & (degrees > 0), had, has], [TRAINED, CARRIED, PLACED], ISOLATED
+    ).astype(np.int8)
 
 
 def _gap(target: Array, aligned: Array, shared: Array) -> Array:
@@ -119,7 +122,7 @@ def _add(aligned: Array, gap: Array, share: float) -> Array:
 
 
 def _settle(vectors: Array, old: Array, statuses: Array, freeze: bool) -> Array:
-    keeps_old = statuses != 2 if freeze else statuses % 2 == 1
+    keeps_old = statuses != PLACED if freeze else np.isin(statuses, (ISOLATED, CARRIED))
     return np.where(np.expand_dims(keeps_old, 1), old, vectors)
 
 

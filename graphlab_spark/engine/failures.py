@@ -32,8 +32,9 @@ def explained(doing: str, kind: type[GraphLabError] = GraphLabError) -> Iterator
         text = str(error)
         if ours := re.search(r"graphlab_spark[\w.]*\.(InputError|LostState): (.*)", text):
             raise (InputError if ours[1] == "InputError" else LostState)(ours[2]) from None
-        advice = next((said for sign, said in _ADVICE.items() if re.search(sign, text)), "")
-        message = without_credentials(f"{doing} failed: {_cause(text)} {advice}".strip())
+        advice = next((way for sign, way in _ADVICE.items() if re.search(sign, text)), "")
+        said = _cause(text).rstrip(".") + "."
+        message = without_credentials(f"{doing} failed: {said} {advice}".strip())
         cause = error if without_credentials(text) == text else None
         raise (GraphLabError if advice else kind)(message) from cause
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -29,6 +30,12 @@ def local_cores(spark: SparkSession) -> int | None:
     if not found or is_connect(spark):
         return None
     return spark.sparkContext.defaultParallelism if found[1] == "*" else int(found[1] or 1)
+
+
+def share_this_python(spark: SparkSession) -> None:
+    """A local master's workers would run the `python3` on PATH, which may lack our package."""
+    if local_cores(spark) and spark.sparkContext.pythonExec == "python3":
+        spark.sparkContext.pythonExec = sys.executable
 
 
 def task_slots(spark: SparkSession) -> int:

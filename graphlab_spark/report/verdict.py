@@ -27,8 +27,9 @@ def verdict(manifest: Manifest) -> Verdict:
         tone = "doubtful" if share > 1 - _LOW_COVERAGE else tone
     if previous := manifest.get("previous"):
         details.append(drift_sentence(previous))
-    if manifest["warnings"]:
-        tone = "doubtful" if manifest.get("convergence", {}).get("converged") is False else tone
+    ended = manifest.get("convergence")
+    if ended and not ended["converged"] and ended["change"] is not None:  # None with --tol 0
+        tone = "doubtful"
     return Verdict(tone, headline, details + manifest["warnings"])
 
 
