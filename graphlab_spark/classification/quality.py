@@ -23,6 +23,8 @@ def scores(
 
     truth, weighted = targets > 0, {"sample_weight": weights, "zero_division": 0}
     right = truth[np.arange(len(truth)), probabilities.argmax(axis=1)]
+    given: Array
+    chosen: Array
     if problem.multi_label:
         places = np.argsort(-probabilities, axis=1, kind="stable").argsort(axis=1)
         given, chosen = truth, places < truth.sum(axis=1, keepdims=True)
