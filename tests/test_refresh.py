@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression
 from support import classify, embed, labels_table, matrix, noisy_features, planted, run
 
 import graphlab_spark as gl
+from graphlab_spark.classification.training import logistic
 from graphlab_spark.embedding.job import embed as embed_work
 from graphlab_spark.graph.feature_packing import FeaturePacker
 
@@ -35,7 +35,7 @@ def test_yesterdays_classifier_works_on_todays_vectors(kind, blocks, freeze):
     features = noisy_features(TRUTH, noise=0.5) if kind().needs_features else None
     old = embed(YESTERDAY, kind(dim=12), features=None if features is None else features[:-60])
     new = refreshed(TODAY, kind(dim=12, seed=1), old, freeze, blocks=blocks, features=features)
-    model = LogisticRegression(C=100, max_iter=999).fit(matrix(old.vector), TRUTH[old.index])
+    model = logistic(0.01, max_iter=999).fit(matrix(old.vector), TRUTH[old.index])
 
     def accuracy(vectors, nodes):
         return model.score(matrix(vectors.vector[nodes]), TRUTH[nodes])

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import support
 from scipy.sparse import coo_matrix, csr_matrix
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import normalize
 from sknetwork.classification import DiffusionClassifier
@@ -16,6 +15,7 @@ from sknetwork.classification import DiffusionClassifier
 import graphlab_spark as gl
 from benchmarks.harness import CORES, row, table
 from graphlab_spark.classification.quality import calibration_error
+from graphlab_spark.classification.training import logistic
 
 NINE = [
     *("cora_planetoid", "citeseer_planetoid", "pubmed_planetoid", "wiki_tadw", "blogcatalog_attr"),
@@ -71,7 +71,7 @@ def feature_matrix(name: str) -> csr_matrix:
 
 def features_alone(name: str, train: pd.Series, test: pd.Series) -> float:
     x = normalize(feature_matrix(name))
-    model = LogisticRegression(C=10, max_iter=500).fit(x[train.index], train)
+    model = logistic(0.1, max_iter=500).fit(x[train.index], train)
     return 100 * model.score(x[test.index], test)
 
 

@@ -110,6 +110,15 @@ class Fitted:
         return out
 
 
+def logistic(penalty: float, **settings: Any) -> Any:
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression(**settings)
+    # scikit-learn 1.10 replaces C with its inverse.
+    strength = {"alpha": penalty} if "alpha" in model.get_params() else {"C": 1 / penalty}
+    return model.set_params(**strength)
+
+
 def fit(
     x: Tall,
     targets: Array,
@@ -121,7 +130,6 @@ def fit(
     """By default, logistic regression for rows of about unit length, which starts from `last`."""
     from sklearn.base import clone
     from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
     from sklearn.utils.validation import has_fit_parameter
 
     labels = targets.argmax(axis=1)
@@ -133,7 +141,7 @@ def fit(
     elif last:
         model = copy.deepcopy(last.model)
     else:
-        model = LogisticRegression(C=10, max_iter=200, warm_start=True)
+        model = logistic(0.1, max_iter=200, warm_start=True)
     unseeded = (name for name, value in model.get_params().items() if value is None)
     model.set_params(**{name: seed for name in unseeded if name.endswith("random_state")})
     weighted = np.ptp(weights) > 0 and has_fit_parameter(model, "sample_weight")

@@ -39,7 +39,7 @@ def score_method(method: Method, splits: list[Split], k: int | None) -> list[Sco
             assert vectors is not None
             rows = min(_MOST_TRAINING_ROWS, training.rows_that_fit(graph.engine, 1024))
             sample = training.sample(split.train, method.seed, rows)
-            figures = _score(_linear_model(vectors, sample, split, strength=1), split, k)
+            figures = _score(_linear_model(vectors, sample, split, penalty=1), split, k)
         found.append(figures | {"seconds": embedding_seconds + time.perf_counter() - started})
         graph.engine.progress(done, len(splits), "splits")
     return found
@@ -51,7 +51,7 @@ def majority(split: Split, k: int | None) -> Scores:
 
 def features_alone(features: Features, split: Split, k: int | None) -> Scores:
     started, sample = time.perf_counter(), feature_sample(split.train, features, 0)
-    figures = _score(_linear_model(features.rows, sample, split, strength=10), split, k)
+    figures = _score(_linear_model(features.rows, sample, split, penalty=0.1), split, k)
     return figures | {"seconds": time.perf_counter() - started}
 
 
@@ -62,13 +62,11 @@ def _score(probabilities: Array, split: Split, k: int | None) -> Scores:
 
 
 def _linear_model(
-    tall: Blocks[Tall], sample: training.Sample, split: Split, strength: float
+    tall: Blocks[Tall], sample: training.Sample, split: Split, penalty: float
 ) -> Array:
     """Logistic regression; with several labels, one for each class, as in the DeepWalk paper."""
-    from sklearn.linear_model import LogisticRegression
-
     x, test = sample.rows(tall), split.test.rows(tall)
-    model = LogisticRegression(C=strength, max_iter=300)
+    model = training.logistic(penalty, max_iter=300)
     if not split.train.multi_label:
         return training.fit(x, sample.targets, sample.weights, model).probabilities(test)
     each = (
