@@ -22,7 +22,6 @@ from graphlab_spark.engine.lanes import (
     larger,
     load,
     load_first,
-    logarithm,
     mantissa,
     repeat,
     smaller,
@@ -152,11 +151,13 @@ def _multiply_in(
                     message = message + (repeat(1) - is_set)
                     product, twos = product * mantissa(message), twos + exponent(message)
                     nonzero = nonzero + is_set
-                store(parts, 0, logarithm(mantissa(product)))
+                store(parts, 0, mantissa(product))
                 store(parts, 8, twos + exponent(product))
                 store(parts, 16, repeat(last - first) - nonzero)
                 for j in range(min(k - c, 8)):
-                    logs[i, c + j] += parts[0, j] + parts[1, j] * _LOG_2 + parts[2, j] * NEVER
+                    logs[i, c + j] += (
+                        np.log(parts[0, j]) + parts[1, j] * _LOG_2 + parts[2, j] * NEVER
+                    )
 
 
 @inline

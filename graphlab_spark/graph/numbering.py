@@ -57,7 +57,9 @@ def _find(
 def _order(
     inbox: list[tuple[pa.Array, Array]],
 ) -> tuple[pa.Array, list[tuple[Array, int]], tuple[int, list[str]]]:
-    found, places = ids.distinct([keys for keys, _ in inbox], inbox[0][0].type)
+    found, places = inbox[0][0], np.arange(len(inbox[0][0]))
+    if len(inbox) > 1:  # One block's keys are distinct already.
+        found, places = ids.distinct([keys for keys, _ in inbox], found.type)
     order = ids.node_order(found)
     rows = np.split(inverse(order)[places], starts([len(keys) for keys, _ in inbox])[1:-1])
     seen_as = np.zeros(len(order), np.uint8)
