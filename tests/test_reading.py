@@ -12,6 +12,7 @@ import scipy.sparse
 from support import DATA, needs_data
 
 import graphlab_spark as gl
+from graphlab_spark.engine.failures import explained
 from graphlab_spark.graph.packing import as_numbers
 from graphlab_spark.io.columns import edge_columns, label_columns, node_columns
 from graphlab_spark.io.names import name_one_thing
@@ -58,6 +59,8 @@ def built(edges, **options):
         ("от,к,сумма\n7,07,1.5\n07,007,2\n007,7,3\n", "e.csv", {"weight_column": "СУММА"}),
         ("# made up\n% too\n7   07 1.5\n  07\t007 2\n#x\n007 7 3", "e.txt", {}),
         ("7,07,1.5,1700000000\n07,007,2,1700000001\n007,7,3,1700000002\n", "out.edges", {}),
+        (CLEAN + "1,x,y,z\n", "e.csv", {"where": "dst != 'x'"}),
+        (CLEAN + "# a, b, c, d\n", "e.csv", {}),
         (CLEAN + "1,2,-5\n", "e.csv", {"where": "weight not like '-%'"}),
         (
             "".join(f'{{"src": "{a}", "dst": "{b}", "weight": {w}}}\n' for a, b, w in EDGES),
@@ -76,6 +79,7 @@ def test_variants_read_as_the_clean_file(spark, tmp_path, content, name, options
     [
         (CLEAN.replace(",", ";").replace(".", ","), r"7-07: '1,5'.*--decimal comma"),
         (CLEAN.replace(".", ","), r"more than 3 fields.*7 \| 07 \| 1 \| 5"),
+        (",src,dst,weight\n0,7,8,1\n1,8,9,1\n2,9,7,1,5\n", "more than 4 fields"),
         (CLEAN + "9\n", r"null or blank id.*'9', None"),
         ("1,2,1700000000\n2,3,1700000050\n", "may be a time.*--unweighted.*--weight-column 3"),
         ("1,2,20270102\n2,3,20270103\n", "may be a time"),
@@ -165,6 +169,20 @@ def test_label_files(spark, tmp_path, content, options):
     table = read(spark, gl.Source(write(tmp_path, content), **options), "labels")
     rows = label_columns(node_columns(table, typed=False)).frame.collect()
     assert list(map(tuple, rows)) == [("1", "a b"), ("2", "ü"), ("3", None)]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\n\n"])
+@pytest.mark.parametrize("text", ["plain", '"two\nlines"', '"a, ""b"""', "long " * 3000], ids=len)
+@pytest.mark.parametrize("text_column", [None, "text"])
+def test_a_field_too_many_is_never_dropped(spark, tmp_path, end, text, text_column):
+    def rows(last):
+        path = write(tmp_path, end.join(["id,text", *[f"1,{text}"] * 9, f"2,{text},{last}", "3,x"]))
+        with explained("Reading"):
+            return len(read(spark, gl.Source(path, text_column=text_column), "nodes").raw.collect())
+
+    assert rows(last="") == 11
+    with pytest.raises(gl.InputError, match="more than 2 fields"):
+        rows(last="lost")
 
 
 def test_a_markdown_fence_around_features_is_no_node(spark, tmp_path):

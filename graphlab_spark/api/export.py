@@ -2,10 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
-import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from graphlab_spark.engine.plan import show_bytes
 from graphlab_spark.engine.session import machine_memory
@@ -40,15 +42,21 @@ def to_keyed_vectors(vectors: DataFrame) -> "KeyedVectors":
     fetches = size // _BYTES_PER_FETCH + 1
     keyed = KeyedVectors(dim, count)
     for fetch in range(fetches):
-        part: Any = rows.where(f"pmod(hash(key), {fetches}) = {fetch}").orderBy("key").toPandas()
+        part = _fetched(rows.where(f"pmod(hash(key), {fetches}) = {fetch}")).sort_by("key")
         places = slice(keyed.next_index, keyed.next_index + len(part))
-        keyed.vectors[places] = np.reshape(part.vector.tolist(), (len(part), dim))
-        keyed.index_to_key[places] = part.key.tolist()
+        keyed.vectors[places] = pc.list_flatten(part["vector"]).to_numpy().reshape(len(part), dim)
+        keyed.index_to_key[places] = part["key"].to_pylist()
         keyed.next_index += len(part)
     keyed.key_to_index = {name: index for index, name in enumerate(keyed.index_to_key)}
     if len(keyed.key_to_index) < count:
         raise InputError("Some vectors have the same id, or the same type:id. Keep one of each.")
     return keyed
+
+
+def _fetched(rows: DataFrame) -> pa.Table:
+    if rows.sparkSession.version.startswith("3."):  # It gives no Arrow table.
+        return pa.Table.from_pandas(rows.toPandas(), to_arrow_schema(rows.schema))
+    return rows.toArrow()
 
 
 def export(

@@ -224,9 +224,8 @@ def _send(
         else:
             _through_potential(cavities, tables, k, width, outward, inward, first, count, messages)
         for t in range(count):
-            prefetch(
-                outbox, np.int64(sent_at[uint64(min(first + t + _TILE, len(sent_at) - 1))]) * k
-            )
+            in_next_tile = min(first + t + _TILE, len(sent_at) - 1)
+            prefetch(outbox, np.int64(sent_at[uint64(in_next_tile)]) * k)
             sums, to = repeat(0), np.int64(sent_at[uint64(first + t)]) * k
             for j in range(0, width, 8):
                 sums = sums + load(messages, t * width + j)

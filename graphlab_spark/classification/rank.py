@@ -137,7 +137,7 @@ def _best_first(
     order = Entries.of(~scores.view(np.uint32), positions).pairs
     order = np.sort(order[of_type & (nearest >= HOP) & (nearest != UNREACHED)])[:top]
     rows = Entries(order).columns - positions[:1]
-    found = Entries(nearest[rows])
+    found = Entries(nearest[rows])  # hops in the high half, and the seed in the low
     seeds, places = ranked(found.columns)
     hops = found.rows.astype(np.int32)
     table = pa.table(
@@ -161,8 +161,8 @@ def _cuts(samples: tuple[Array, ...]) -> Array:
 def _by_range(rows: pa.Table, cuts: Array) -> list[pa.Table]:
     if not len(cuts):
         return [rows]
-    # A slice would be pickled with all the rest.
     places = np.searchsorted(rows["order"].to_numpy(), cuts)
+    # Copies, since a slice would be pickled with all the rest.
     return [rows.take(part) for part in np.split(np.arange(len(rows)), places)]
 
 

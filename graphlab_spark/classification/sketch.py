@@ -36,9 +36,8 @@ def _best(probabilities: Array, statuses: Array, shown: Array) -> tuple[Array, A
     places[shown] = np.arange(len(shown))
     inferred = np.flatnonzero(statuses == INFERRED)
     bins = np.minimum((probabilities[inferred, best[inferred]] * _BINS).astype(int), _BINS - 1)
-    return np.where(statuses == UNREACHED, np.int16(-1), places[best]), np.bincount(
-        bins, minlength=_BINS
-    )
+    own = np.where(statuses == UNREACHED, np.int16(-1), places[best])
+    return own, np.bincount(bins, minlength=_BINS)
 
 
 def _mixing(csr: Csr, own: Array, pulled: Array, classes: int, step: int) -> Array:

@@ -146,13 +146,13 @@ class Stacker:
         p = self.probabilities(self.scores(evidence.signals, evidence.side))
         weights, signals = evidence.weights[:, None], evidence.signals
         spread = weights * p * (1 - p)
-        if not self.multi_label:
-            signals = signals - (signals * p).sum(axis=2, keepdims=True)
-        rows = (signals * np.sqrt(spread if self.multi_label else weights * p)).reshape(
-            len(signals), -1
-        )
+        if self.multi_label:
+            rows = signals * np.sqrt(spread)
+        else:
+            rows = (signals - (signals * p).sum(axis=2, keepdims=True)) * np.sqrt(weights * p)
+        rows = rows.reshape(len(signals), -1)
         curvature = rows @ rows.T + _SIGNAL_PENALTY * np.eye(len(rows))
-        # The signals are much alike. Those with a bound are not mixed with others, so it stays one.
+        # A signal with a bound is not mixed with the others, or its step would have no bound.
         free = np.isinf(self.at_least)
         curvature *= np.outer(free, free) | np.eye(len(free), dtype=bool)
         to_weights = np.linalg.inv(np.linalg.cholesky(curvature)).T

@@ -40,7 +40,8 @@ def read(path: Path, block: int, blocks: int) -> Any:
         message = pickle.load(file)
         if not isinstance(message, _Pointer):
             return message
-        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        # Privately, as some mounts allow no other mapping. Nothing writes to it, so none is copied.
+        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
     values = pickle.loads(message.pickled, buffers=[mapped[span] for span in message.arrays])
     return take(values, message.route)
 
@@ -56,6 +57,7 @@ def _write_whole(file: BinaryIO, selections: Selections) -> list[_Pointer]:
     buffers: list[pickle.PickleBuffer] = []
     pickled, arrays = pickle.dumps(selections.values, 5, buffer_callback=buffers.append), []
     for buffer in buffers:
-        start = file.seek(-file.tell() % 64, 1)  # NumPy would copy an array that is not aligned.
+        file.write(bytes(-file.tell() % 64))  # NumPy would copy an array that is not aligned.
+        start = file.tell()
         arrays.append(slice(start, start + file.write(buffer.raw())))
     return [_Pointer(pickled, arrays, route) for route in selections.routes]

@@ -12,7 +12,7 @@ from graphlab_spark.io.columns import Input
 from graphlab_spark.io.manifests import TABLE_PREFIX, quoted_table
 from graphlab_spark.io.objects import from_object
 from graphlab_spark.io.source import Source, flag_for
-from graphlab_spark.io.text import read_text
+from graphlab_spark.io.text import read_text, refusing_problems
 
 _BY_ENDING = {
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
@@ -52,6 +52,7 @@ def read(spark: SparkSession, source: Source, role: str) -> Input:
                 raise table.error(
                     f"cannot be filtered by {flag_for(role, 'where')}: {said}"
                 ) from None
+        table.raw = refusing_problems(table.raw) if table.is_text else table.raw
         return table
 
 

@@ -19,6 +19,7 @@ log = logging.getLogger("graphlab_spark")
 
 _SAMPLE_LINES = 200
 _MOST_COLUMNS = 20_000
+_PROBLEM = "_graphlab_problem"
 
 
 def read_text(
@@ -134,22 +135,28 @@ def _data_rows(cells: DataFrame, found: layout.Layout, table: Input) -> DataFram
         )
     flag = flag_for(table.role, "delimiter")
     more = f"have a row with more than {count} fields. Quote such values, or check {flag}"
-    checked = F.when(columns[count].isNotNull(), _refuse(table, more, columns[:8]))
+    problem = F.when(columns[count].isNotNull(), _message(table, more, columns[:8]))
     if found.has_header and count > 1:
         is_header = columns[0].isin(found.columns[:50]) & columns[1].isin(found.columns[:50])
-        checked = checked.when(
-            is_header, _refuse(table, "have files with columns in another order", columns[:8])
-        )
-    renamed = [checked.otherwise(columns[0]), *columns[1:count]]
-    return cells.where(keep).select(*renamed).toDF(*found.columns)
+        reordered = _message(table, "have files with columns in another order", columns[:8])
+        problem = problem.when(is_header, reordered)
+    return cells.where(keep).select(*columns[:count], problem).toDF(*found.columns, _PROBLEM)
 
 
-def _refuse(table: Input, problem: str, shown: list[Column]) -> Column:
-    return F.raise_error(
-        F.concat(
-            F.lit(f"{REFUSAL}{table.error(problem)}: "), F.concat_ws(" | ", *shown), F.lit("\n")
-        )
+def refusing_problems(rows: DataFrame) -> DataFrame:
+    """Fail at a malformed row that --where has left. A check in a column that is not used would
+    be optimised away, so it is a filter."""
+    if _PROBLEM not in rows.columns:
+        return rows
+    problem = F.col(_PROBLEM)
+    return rows.where(F.when(problem.isNull(), True).otherwise(F.raise_error(problem))).drop(
+        _PROBLEM
     )
+
+
+def _message(table: Input, problem: str, shown: list[Column]) -> Column:
+    start = F.lit(f"{REFUSAL}{table.error(problem)}: ")
+    return F.concat(start, F.concat_ws(" | ", *shown), F.lit("\n"))
 
 
 def _matrix_market(spark: SparkSession, table: Input, head: list[str], words: DataFrame) -> Input:

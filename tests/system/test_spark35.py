@@ -26,6 +26,19 @@ def test_state_in_a_remote_store(spark, remote):
     assert_agrees(result.toPandas(), CLASSIFIERS[1], 3)
 
 
+def test_vectors_become_gensims(spark):
+    vectors = gl.embed(EDGES, gl.Spectral(dim=4))
+    first = vectors.first()
+    assert gl.to_keyed_vectors(vectors)[first.id].tolist() == first.vector
+
+
+def test_a_text_file_with_a_field_too_many(spark, tmp_path):
+    (tmp_path / "e.csv").write_text("n,src,dst\n0,a,b,\n1,b,c\n2,c,d\n3,d,e,f\n")
+    assert gl.walk(gl.Source(tmp_path / "e.csv", where="n != '3'"), walks=1).count() == 4
+    with pytest.raises(gl.InputError, match="more than 3 fields"):
+        gl.walk(tmp_path / "e.csv")
+
+
 def test_graphframes_in_and_out(spark, tmp_path):
     vertices = spark.createDataFrame([("a", 1), ("b", 2), ("c", 3), ("alone", 4)], ["id", "age"])
     frame = GraphFrame(vertices, spark.createDataFrame([("a", "b"), ("b", "c")], ["src", "dst"]))
