@@ -185,6 +185,19 @@ def test_a_field_too_many_is_never_dropped(spark, tmp_path, end, text, text_colu
         rows(last="lost")
 
 
+@pytest.mark.parametrize("delimiter", [",", "\t", "|"])
+@pytest.mark.parametrize("gap", [",", ", ,,", ',"",""'])
+def test_empty_fields_hide_no_field_too_many(spark, tmp_path, delimiter, gap):
+    def rows(last):
+        content = f'id,text\n1,a\n2\n3,",,"{gap},{last}\n'.replace(",", delimiter)
+        with explained("Reading"):
+            return read(spark, gl.Source(write(tmp_path, content)), "nodes").raw.collect()
+
+    assert rows(last="") == [("1", "a"), ("2", None), ("3", delimiter * 2)]
+    with pytest.raises(gl.InputError, match="more than 2 fields"):
+        rows(last="lost")
+
+
 def test_a_markdown_fence_around_features_is_no_node(spark, tmp_path):
     path = write(tmp_path, "```csv\nid,size\na,1\nb,2\n```\n")
     vectors = gl.embed(gl.Graph.from_edges([("a", "b")], features=path), gl.Spectral(dim=2))

@@ -112,8 +112,17 @@ def _csv(
         **options,
     ).csv(path, f"{schema}, odd string")
     # A row of another width is twice as slow to parse, so only those are searched for more.
-    one_more = F.from_csv("odd", f"{schema}, more string", options)["more"]
+    filled = _gaps_filled("odd", options["sep"])
+    one_more = F.from_csv(filled, f"{schema}, more string", options)["more"]
     return cells.select(*names, one_more.alias(f"_{width}"))
+
+
+def _gaps_filled(line: str, delimiter: str) -> Column:
+    """Empty fields at the end go, and others are filled, so that none hides a later one."""
+    between = re.escape(delimiter)
+    blank = rf'[{between}\s"]'
+    trimmed = F.regexp_replace(line, f"(?<!{blank}){blank}++$", "")
+    return F.regexp_replace(trimmed, f'(?<={between}) *+("")? *(?={between})', "...")
 
 
 def _data_rows(cells: DataFrame, found: layout.Layout, table: Input) -> DataFrame:
