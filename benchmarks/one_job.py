@@ -4,7 +4,7 @@ The clock starts when the session is there, as the peers' does.
 """
 
 import json
-import resource
+import os
 import sys
 import tempfile
 import time
@@ -14,6 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness import as_on_a_cluster
+from benchmarks.peaks import peak_of
 from graphlab_spark.cli import app, spark
 
 
@@ -37,7 +38,7 @@ with tempfile.TemporaryDirectory() as scratch:
         assert app.run([*sys.argv[1:], "--out", str(out)]) == 0
     ((session, started),) = sessions
     figures = {"seconds": time.perf_counter() - started}
-    figures["driver_peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+    figures["driver_peak"] = peak_of(os.getpid())
     time.sleep(0.6)  # For whoever watches the workers' memory.
     figures["manifest"] = json.loads((out / "_manifest.json").read_text())
     status = session.sparkContext._jsc.sc().statusStore()

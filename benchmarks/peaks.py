@@ -18,6 +18,11 @@ _KINDS = {
 }
 
 
+def peak_of(pid: int) -> int:
+    """Unlike getrusage's figure, this leaves out what the process that started it held."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) << 10
+
+
 @contextmanager
 def peak_memory() -> Iterator[Counter[str]]:
     """For each kind of process, the bytes of the largest one so far."""
@@ -29,10 +34,7 @@ def peak_memory() -> Iterator[Counter[str]]:
                 with suppress(psutil.Error, OSError, StopIteration, TypeError):
                     command = " ".join(child.cmdline())
                     kind = next(kind for sign, kind in _KINDS.items() if sign in command)
-                    peak = re.search(
-                        r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text()
-                    )
-                    peaks[kind] = max(peaks[kind], int(peak[1]) << 10)
+                    peaks[kind] = max(peaks[kind], peak_of(child.pid))
 
     threading.Thread(target=watch, daemon=True).start()
     try:
