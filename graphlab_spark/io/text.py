@@ -114,7 +114,10 @@ def _csv(
     # A row of another width is twice as slow to parse, so only those are searched for more.
     filled = _gaps_filled("odd", options["sep"])
     one_more = F.from_csv(filled, f"{schema}, more string", options)["more"]
-    return cells.select(*names, one_more.alias(f"_{width}"))
+    # Spark copies a deterministic column into each filter, whose code the JVM then finds too long
+    # to compile.
+    once = F.when(F.spark_partition_id() >= 0, one_more)
+    return cells.select(*names, once.alias(f"_{width}"))
 
 
 def _gaps_filled(line: str, delimiter: str) -> Column:
