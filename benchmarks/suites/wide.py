@@ -100,7 +100,8 @@ def shapes() -> None:
                 suits = not (shape.directed and getattr(work.method, "undirected_only", False))
                 if not (suits and wanted(title := f"{shape.name}: {name}")):
                     continue
-                call(SHAPES[0], work, 1)  # Loads the kernels.
+                for _ in range(CORES):  # Loads the kernels into each worker, as they take turns.
+                    call(SHAPES[0], work, 1)
                 one = call(shape, work, 1)
                 method = sum(s for stage, s in one.items() if stage not in _NOT_THE_METHOD)
                 # Walks are made as they are written.
