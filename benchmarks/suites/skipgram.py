@@ -10,6 +10,7 @@ from support import block_graph, embed
 import graphlab_spark as gl
 from benchmarks.harness import CORES, row, table, timed
 from benchmarks.scoring import as_arrays, top_k_f1
+from graphlab_spark.embedding.skipgram import spectral_start
 from graphlab_spark.engine.kernels import use_threads
 from graphlab_spark.walks.corpus import WalkCorpus
 from graphlab_spark.walks.steps import roads_of
@@ -22,6 +23,7 @@ def compare(name: str, walks: int) -> None:
     embed([(0, 1)], method)  # Loads the kernels.
     with use_threads(CORES):
         vectors, our_time = timed(method.vectors, graph)
+        start_time = timed(spectral_start, graph, method.dim, method.seed)[1]
     (ours,) = vectors.inner
     with tempfile.NamedTemporaryFile("w") as file:
         for part in corpus.parts():
@@ -33,7 +35,8 @@ def compare(name: str, walks: int) -> None:
             Word2Vec, corpus_file=file.name, epochs=1, workers=CORES, **settings
         )
     theirs = model.wv[[str(position) for position in range(len(ids))]]
-    row(name, ours_s=our_time, gensim_s=their_time, ratio=their_time / our_time)
+    ratios = {"ratio": their_time / our_time, "without_start": their_time / (our_time - start_time)}
+    row(name, ours_s=our_time, start_s=start_time, gensim_s=their_time, **ratios)
     for who, vectors in {"ours": ours, "gensim": theirs}.items():
         frame = pd.DataFrame({"vector": list(vectors)}, index=ids)
         micro, macro = top_k_f1(*as_arrays(frame, table(name, "truth")[:20_000]), 0.5, splits=5)
