@@ -3,18 +3,31 @@
 import re
 import uuid
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import pyarrow.fs
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from graphlab_spark.errors import GraphLabError
+from graphlab_spark.errors import GraphLabError, without_credentials
 
 _ATOMIC_RENAME = ("file", "hdfs", "viewfs", "webhdfs", "ofs", "o3fs")
+# Databricks knows these paths by their first name, and its shared mode forbids `file:`.
+_VOLUMES = "/Volumes/"
+
+
+class File(NamedTuple):
+    name: str  # the path below the directory that was walked
+    size: int
+    modified: float  # in seconds since 1970
+
+
+class Unreachable(OSError):
+    """A Connect client cannot open this store itself, though its server may."""
 
 
 class Files(ABC):
@@ -27,6 +40,10 @@ class Files(ABC):
     @abstractmethod
     def names(self, directory: str) -> list[str]:
         """What a directory holds, sorted; nothing if it is absent or a file."""
+
+    @abstractmethod
+    def walk(self, path: str) -> Iterator[File]:
+        """Every file under a directory, or the file itself; nothing if it is absent."""
 
     @abstractmethod
     def read(self, path: str) -> bytes: ...
@@ -47,7 +64,8 @@ class Files(ABC):
 def open_path(spark: SparkSession, path: str) -> tuple[Files, str]:
     """The file system of a path, and the path in full, with its scheme."""
     if is_connect(spark):
-        full = path.rstrip("/") if urlsplit(path).scheme else f"file:{Path(path).absolute()}"
+        as_given = urlsplit(path).scheme or path.startswith(_VOLUMES)
+        full = path.rstrip("/") if as_given else f"file:{Path(path).absolute()}"
     else:
         hadoop = _HadoopFiles(spark)
         full = hadoop.qualified(path)
@@ -120,6 +138,22 @@ class _HadoopFiles(Files):
             return []
         return sorted(entry.getPath().getName() for entry in system.listStatus(target))
 
+    def walk(self, path: str) -> Iterator[File]:
+        system, target = self._open(path)
+        if not system.exists(target):
+            return
+        if system.isFile(target):
+            status = system.getFileStatus(target)
+            yield File("", status.getLen(), status.getModificationTime() / 1000)
+            return
+        for status in system.listStatus(target):
+            name = status.getPath().getName()
+            if status.isFile():
+                yield File(name, status.getLen(), status.getModificationTime() / 1000)
+            else:
+                for file in self.walk(f"{path}/{name}"):
+                    yield file._replace(name=f"{name}/{file.name}")
+
     def read(self, path: str) -> bytes:
         system, target = self._open(path)
         stream = system.open(target)
@@ -151,9 +185,14 @@ class _ArrowFiles(Files):
     """pyarrow's file systems: for mounted directories, and for Connect, which has no JVM."""
 
     def _open(self, path: str) -> tuple[pyarrow.fs.FileSystem, str]:
-        if local := local_path(path):
-            return pyarrow.fs.LocalFileSystem(), str(local)
-        return pyarrow.fs.FileSystem.from_uri(path.replace("s3a://", "s3://", 1))
+        if (local := local_path(path)) or path.startswith(_VOLUMES):
+            return pyarrow.fs.LocalFileSystem(), str(local or path)
+        try:
+            return pyarrow.fs.FileSystem.from_uri(path.replace("s3a://", "s3://", 1))
+        except (OSError, pyarrow.ArrowException) as error:
+            raise Unreachable(
+                f"This Spark Connect client cannot open {without_credentials(path)} itself."
+            ) from error
 
     def _kind(self, path: str) -> pyarrow.fs.FileType:
         system, target = self._open(path)
@@ -172,6 +211,16 @@ class _ArrowFiles(Files):
         return sorted(
             entry.base_name for entry in system.get_file_info(pyarrow.fs.FileSelector(target))
         )
+
+    def walk(self, path: str) -> Iterator[File]:
+        system, target = self._open(path)
+        entries = [top := system.get_file_info(target)]
+        if top.type == pyarrow.fs.FileType.Directory:
+            entries = system.get_file_info(pyarrow.fs.FileSelector(target, recursive=True))
+        for entry in entries:
+            if entry.is_file:
+                name = entry.path.removeprefix(top.path).lstrip("/")
+                yield File(name, entry.size, (entry.mtime_ns or 0) / 1e9)
 
     def read(self, path: str) -> bytes:
         system, target = self._open(path)

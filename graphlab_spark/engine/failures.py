@@ -1,10 +1,11 @@
 """Turns Spark's stack traces into one clear message."""
 
+import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from py4j.protocol import Py4JError
+from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark.errors import PySparkException
 
 from graphlab_spark.engine.wire import LostState
@@ -21,11 +22,27 @@ _ADVICE = {
         "A task may have run out of memory: lower --memory, or raise --blocks."
     ),
 }
+# Trouble with a store, the network or the cluster, which a later run may not meet.
+_PASSING = re.compile(
+    r"(?i:(?:status|(?:status|response|error) ?code|HTTP(?:/[\d.]+)?)[:= ]+(?:5\d\d|408|429)\b"
+    r"|\b5\d\d:? (?:Service|Slow|Internal|Bad Gateway|Gateway)|Service ?Unavailable|Slow ?Down\b"
+    r"|Too Many Requests|Server ?Busy|timed out|Connection (?:reset|refused|closed)|Broken pipe"
+    r"|No space left|Input/output error|Stale file handle|Too many open files)"
+    r"|(?:Timeout|Throttled|Socket|Connect|UnknownHost|NoRouteToHost|NoHttpResponse|SSL|Standby"
+    r"|Retriable|SafeMode|BlockMissing|FetchFailed|RemoteFileChanged|AWSStatus500|AWSNoResponse"
+    r"|InterruptedIO|TTransport|SQLTransient\w*|SQLRecoverable)Exception"
+    r"|ExecutorLostFailure|SparkContext was shut down|SPARK_JOB_CANCELLED|RETRIES_EXCEEDED"
+    r"|StatusCode\.UNAVAILABLE|NETWORK_CONNECTION|SLOW_DOWN|SERVICE_UNAVAILABLE|REQUEST_TIMEOUT"
+)
+_PASSING_ERRNOS = {errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ENETUNREACH, errno.EHOSTUNREACH}
 
 
 @contextmanager
 def explained(doing: str, kind: type[GraphLabError] = GraphLabError) -> Iterator[None]:
-    """`doing` starts the message, such as "Reading the edges"."""
+    """`doing` starts the message, such as "Reading the edges".
+
+    The error is of this `kind`, unless running again may get past it.
+    """
     try:
         yield
     except (PySparkException, Py4JError) as error:
@@ -36,9 +53,23 @@ def explained(doing: str, kind: type[GraphLabError] = GraphLabError) -> Iterator
         said = _cause(text).rstrip(".") + "."
         message = without_credentials(f"{doing} failed: {said} {advice}".strip())
         cause = error if without_credentials(text) == text else None
-        raise (GraphLabError if advice else kind)(message) from cause
+        raise (GraphLabError if advice or is_passing(error) else kind)(message) from cause
     except OSError as error:
-        raise kind(without_credentials(f"{doing} failed: {error}")) from error
+        message = without_credentials(f"{doing} failed: {error}")
+        raise (GraphLabError if is_passing(error) else kind)(message) from error
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether the store or the cluster is at fault, and not the input."""
+    if isinstance(error, Py4JNetworkError | ConnectionError | TimeoutError):
+        return True
+    if isinstance(error, OSError) and error.errno in _PASSING_ERRNOS:
+        return True
+    text = f"{error}\n{getattr(error, '_stackTrace', '')}"
+    # These quote the user's own names and values, which may say anything.
+    return bool(_PASSING.search(text)) and not re.match(
+        r"\s*\[(UNRESOLVED_|PATH_NOT_FOUND|CAST_|PARSE_|TABLE_OR_VIEW_NOT_FOUND)", text
+    )
 
 
 def _cause(text: str) -> str:

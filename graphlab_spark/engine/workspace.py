@@ -2,7 +2,10 @@
 
 import atexit
 import json
+import re
 import tempfile
+import threading
+import time
 import uuid
 import weakref
 from base64 import b64decode
@@ -16,10 +19,17 @@ from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import BinaryType, LongType, StructField, StructType
 
-from graphlab_spark.engine import session, wire
+from graphlab_spark.engine import owner, session, wire
 from graphlab_spark.engine.wire import REPORT, Address
 from graphlab_spark.errors import InputError
-from graphlab_spark.files import is_connect, literal, local_path, open_path, spark_sees_the_same
+from graphlab_spark.files import (
+    Files,
+    is_connect,
+    literal,
+    local_path,
+    open_path,
+    spark_sees_the_same,
+)
 
 PIECES = StructType(
     [StructField(name, BinaryType() if name == "data" else LongType()) for name in wire.COLUMNS]
@@ -34,6 +44,8 @@ BLOB_OPTIONS = {
     "parquet.column.statistics.enabled#data": "false",
     "parquet.page.write-checksum.enabled": "false",
 }
+_OWNER = "graphlab-owner"
+_SIGN_EVERY_SECONDS = 600
 _NEEDS_WORK_DIR = (
     "On a cluster, a job needs a scratch directory that all executors reach. "
     "Pass execution=gl.Execution(work_dir=...), or --work-dir."
@@ -94,6 +106,10 @@ class Workspace:
         self.is_visible = spark_sees_the_same(spark, self.files, self.root)
         if parent is None and not self.is_visible:
             raise InputError(_NEEDS_WORK_DIR)
+        if self.is_visible:
+            self._sign()
+            threading.Thread(target=self._keep_signing, daemon=True).start()
+            _remove_abandoned(self.files, self.root.rpartition("/")[0])
 
     @classmethod
     def of(cls, spark: SparkSession, parent: str | None) -> "Workspace":
@@ -131,6 +147,38 @@ class Workspace:
         else:
             self.spark.range(0).write.mode("overwrite").parquet(path)
 
+    def _sign(self) -> None:
+        self.files.write(f"{self.root}/{_OWNER}", owner.signature())
+
+    def _keep_signing(self) -> None:
+        """Other runs remove a workspace whose owner has fallen silent."""
+        while True:
+            time.sleep(_SIGN_EVERY_SECONDS)
+            with suppress(Exception):  # The next time may get through.
+                self._sign()
+
     def _close(self) -> None:
         with suppress(Exception):  # The JVM may be gone by now.
             self._delete(self.root)
+
+
+def _remove_abandoned(files: Files, parent: str) -> None:
+    """Delete the workspaces of runs that were killed, and saved state that nobody came back for."""
+    names = []
+    with suppress(Exception):  # Tidying never fails a job.
+        names = files.names(parent)
+    for name in names:
+        path = f"{parent}/{name}"
+        with suppress(Exception):  # It may be another user's, or have no owner yet.
+            if re.fullmatch(r"\.graphlab-resume-[0-9a-f]{12}", name):
+                if any(files.walk(path)) and not owner.changed_within(
+                    files, path, owner.RESUME_SECONDS
+                ):
+                    files.delete(path)
+            elif re.fullmatch(r"\.graphlab-[0-9a-f]{12}|graphlab-\w{8}", name) and (
+                owner.is_abandoned(files, f"{path}/{_OWNER}")
+            ):
+                # The owner's file goes last, so that a later run can finish this.
+                for folder in set(files.names(path)) - {_OWNER}:
+                    files.delete(f"{path}/{folder}")
+                files.delete(path)

@@ -21,6 +21,7 @@ from graphlab_spark.engine.wire import LostState
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import GateError, InputError, without_credentials
 from graphlab_spark.files import open_path
+from graphlab_spark.graph import code_digest
 from graphlab_spark.graph.blueprint import Blueprint, Program
 from graphlab_spark.graph.inputs import Feed, read_once
 from graphlab_spark.graph.job import Delivery, Finished, Job
@@ -71,13 +72,17 @@ class Run:
             workspace = Workspace.of(self.spark, work_dir)
             cleanup.callback(workspace.sweep)
             cleanup.enter_context(self.monitor)
-            staging = target.stage(workspace)
+            staging = target.stage(workspace, self.execution.work_dir)
             size, plan = self.plan(workspace)
             digest = self._digest(delivery.out) if delivery.out else None
             if earlier and self.job.keeps_current:
-                if earlier.get("digest") == digest:
+                if earlier.get("digest") != digest:
+                    _require_overwrite(delivery)
+                elif damage := target.damage(earlier):
+                    log.warning("%s is damaged, so it is made again: %s.", delivery.out, damage)
+                else:
+                    self.job.gate(earlier)  # The gates are no part of the digest.
                     return Finished(earlier, target, workspace, was_current=True)
-                _require_overwrite(delivery)
 
             log.info("Plan: %s", plan)
             writers = min(
@@ -113,8 +118,6 @@ class Run:
 
     def _digest(self, out: str | None = None, *more: object) -> str:
         """Stands for the content of the inputs, and all that is done with it."""
-        import joblib
-
         feeds = {
             name: feed
             for name, feed in self.feeds.items()
@@ -124,7 +127,18 @@ class Run:
             name: (feed.packer, feed.tally.rows, feed.tally.fingerprint)
             for name, feed in feeds.items()
         }
-        return joblib.hash((inputs, self.blueprint, self.job.work, version("graphlab-spark"), more))
+        work = self.job.work
+        described = (inputs, self.blueprint, work, version("graphlab-spark"), more)
+        return code_digest.digest(described, *_methods(work))
+
+    def _resume_key(self, *more: object) -> str:
+        """Saved state is used only by the same code, on the same data, cut in the same way."""
+        # A corpus is not reordered, so its partitions decide which block has which walk.
+        corpus = self.feeds.get("corpus")
+        parts = corpus.chunks.summaries if corpus and corpus.chunks else []
+        partitions = [(part.rows, part.bytes, part.fingerprint, part.largest) for part in parts]
+        libraries = [version(name) for name in _LIBRARIES]
+        return self._digest(None, code_digest.of_this_package(), libraries, partitions, more)
 
     @contextmanager
     def _checkpoints(
@@ -135,7 +149,7 @@ class Run:
         if place is None or not workspace.is_visible:
             yield None
             return
-        key = self._digest(None, plan.blocks, plan.budget, bool(workspace.cores))
+        key = self._resume_key(plan.blocks, plan.budget, bool(workspace.cores))
         checkpoints = Checkpoints(*open_path(self.spark, place), key)
         try:
             with explained(f"The {self.job.command} job"):
@@ -169,6 +183,12 @@ class Run:
             "warnings": journal.warnings,
             "seconds": journal.seconds | {"total": round(time.perf_counter() - self.started, 3)},
         }
+
+
+def _methods(work: object) -> list[object]:
+    """The objects that a job's function was given, among which are its methods."""
+    given = getattr(work, "args", ())
+    return [one for arg in given for one in (arg if isinstance(arg, list | tuple) else [arg])]
 
 
 def _label_in_features(feeds: dict[str, Feed]) -> int | None:

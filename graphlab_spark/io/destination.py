@@ -26,7 +26,11 @@ class Destination(ABC):
         """The manifest of the result that is there. Refuses what must not be replaced."""
         return None
 
-    def stage(self, workspace: Workspace) -> str:
+    def damage(self, manifest: Manifest) -> str | None:
+        """How the result that is there differs from what its manifest says, if it does."""
+        return None
+
+    def stage(self, workspace: Workspace, work_dir: str | None) -> str:
         """The directory that the job writes to."""
         self.folder = workspace.folder("result")
         return self.folder.path

@@ -74,7 +74,7 @@ class DirectoryPublication(Destination):
                 )
         return manifest
 
-    def stage(self, workspace: Workspace) -> str:
+    def stage(self, workspace: Workspace, work_dir: str | None) -> str:
         # If this run is killed, the next one deletes its scratch.
         self.files.write(f"{self.private}/scratch", workspace.root.encode())
         return self.staging
