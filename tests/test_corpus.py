@@ -1,13 +1,21 @@
 """Saved walks in, and gensim's formats out."""
 
+from functools import partial
+
 import pandas as pd
+import pyarrow as pa
 import pytest
 from gensim.models import KeyedVectors
 from numpy.testing import assert_array_equal
-from support import matrix, planted
+from support import matrix, pack, planted, run
 
 import graphlab_spark as gl
 from graphlab_spark.cli import main
+from graphlab_spark.engine import MemoryEngine
+from graphlab_spark.graph.blocks import Chunks
+from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.walk_graph import WalkPacker, from_walks
+from graphlab_spark.walks.job import Walks, walk
 
 EDGES, TRUTH = planted(0, nodes=300, homophily=0.95)
 
@@ -40,6 +48,40 @@ def test_anyones_text_corpus(spark, tmp_path):
         )
         keyed = KeyedVectors.load_word2vec_format(tmp_path / kind, binary="binary" in kind)
         assert keyed.most_similar("x")[0][0] in "yz"
+
+
+PACKER = WalkPacker(IdScheme(pa.int64(), False))
+
+
+def graph_of(walks, blocks=1, partitions=3):
+    chunks, tally = pack(PACKER, pd.DataFrame({"walk": walks}), partitions)
+    engine = MemoryEngine(blocks)
+    return from_walks(engine, PACKER.scheme, Chunks(PACKER.schema, engine.deal(chunks)), tally)
+
+
+@pytest.mark.parametrize("repeats", [20, 2000])
+def test_a_corpus_that_repeats_itself_keeps_its_steps(repeats):
+    graph = graph_of([[1, 2, 3, 4], [2, 3, 4, 1]] * repeats)
+    assert graph.facts["edges"] == 4
+    assert graph.engine.gather(gl.DeepWalk(dim=4).vectors(graph)).any(axis=1).all()
+
+
+@pytest.mark.parametrize("trainer", ["skipgram", "factorize"])
+def test_the_partitioning_of_a_corpus_changes_no_bit(trainer):
+    walks = run(partial(walk, Walks(walks=2, length=10)), EDGES).walk.to_list()
+    method = gl.DeepWalk(dim=8, trainer=trainer)
+    graphs = graph_of(walks, 3, 2), graph_of(walks[::-1], 3, 7)
+    assert_array_equal(*(graph.engine.gather(method.vectors(graph)) for graph in graphs))
+
+
+def test_the_fingerprint_tells_the_order_of_steps_but_not_of_walks():
+    def fingerprint(walks, partitions=1):
+        return pack(PACKER, pd.DataFrame({"walk": walks}), partitions)[1].fingerprint
+
+    first = fingerprint([[1, 2, 3], [], [4, 5, 6]])
+    assert first == fingerprint([[4, 5, 6], [1, 2, 3]], 3)
+    assert first != fingerprint([[1, 3, 2], [4, 5, 6]])
+    assert first != fingerprint([[1, 5, 3], [4, 2, 6]])
 
 
 def test_an_id_that_a_format_cannot_hold(spark, tmp_path):

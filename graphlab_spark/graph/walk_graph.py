@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from graphlab_spark.engine import Array, Engine
 from graphlab_spark.errors import InputError
+from graphlab_spark.graph import ids
 from graphlab_spark.graph.arrays import mix_all, starts
 from graphlab_spark.graph.assembly import Entries, assemble
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
@@ -17,7 +18,7 @@ from graphlab_spark.graph.numbering import number_nodes
 from graphlab_spark.graph.packing import Columns, Packer
 from graphlab_spark.graph.tally import Tally
 
-_STEPS_PER_NODE = 10  # kept as edges, for a sharded trainer to start from
+_STEPS_PER_NODE = 10  # distinct ones, kept as edges for a trainer to start from
 
 
 @dataclass(frozen=True)
@@ -36,24 +37,33 @@ class WalkPacker(Packer):
         }
         if len(flat.get("types", flat["walk"])) != len(flat["walk"]):
             raise InputError("The corpus must have as many `types` as ids in each `walk`.")
-        is_first = np.zeros(lengths.sum(), bool)
-        is_first[starts(lengths)[:-1][lengths > 0]] = True
-        return pa.table([self.keys(flat, "walk", "types", tally), is_first], schema=self.schema)
+        is_first, firsts = np.zeros(lengths.sum(), bool), starts(lengths)[:-1][lengths > 0]
+        is_first[firsts] = True
+        keys = self.keys(flat, "walk", "types", tally)
+        if len(keys) and tally.is_clean:
+            # The rows' own hashes would not tell two corpora with the same words apart.
+            places = np.arange(len(keys)) - np.repeat(firsts, lengths[lengths > 0])
+            steps = mix_all(ids.hashes(keys) + places.view(np.uint64))
+            tally.fingerprint += int(mix_all(np.add.reduceat(steps, firsts)).sum())
+        return pa.table([keys, is_first], schema=self.schema)
 
 
 def from_walks(engine: Engine, scheme: IdScheme, corpus: Chunks, tally: Tally) -> BlockGraph:
     with engine.journal.stage("build"):
+        # The chunks are read before any exchange, since a resumed run may deal them otherwise.
+        offsets = engine.map(_offsets, corpus.parts)
         nodes = number_nodes(engine, scheme.key_type, None, [corpus], roles=False)
-        walks = engine.map(_walks, corpus.parts, nodes.places, nodes.positions)
-        share = min(_STEPS_PER_NODE * tally.distinct_keys() / tally.rows, 1)
+        walks = engine.map(_walks, nodes.places, nodes.positions, offsets)
+        steps = Tally.merged(engine.collect(engine.map(_tally_steps, walks))).distinct_keys()
+        if not steps:
+            raise InputError(
+                "No walk of the corpus has two different nodes. Check its column or --format."
+            )
+        share = min(_STEPS_PER_NODE * tally.distinct_keys() / steps, 1)
         keys = nodes.keys
         links = assemble(engine, engine.map(_some_steps, walks, share), nodes.bounds)
         del nodes
         count, arcs = engine.total(engine.map(_size, links.rows)).tolist()
-    if not arcs:
-        raise InputError(
-            "No walk of the corpus has two different nodes. Check its column or --format."
-        )
     facts = {
         "nodes": count,
         "edges": arcs // 2,
@@ -64,19 +74,35 @@ def from_walks(engine: Engine, scheme: IdScheme, corpus: Chunks, tally: Tally) -
     return BlockGraph(engine, scheme, keys, links, facts, walks=walks)
 
 
-def _walks(parts: list[pa.Table], places: Array, positions: Array) -> tuple[Array, Array]:
-    """The positions of all steps, and where each walk starts."""
-    is_first = np.concatenate([part["starts"].to_numpy() for part in parts] + [[True]])
-    return positions[places], np.flatnonzero(is_first)
+def _offsets(parts: list[pa.Table]) -> Array:
+    """Where each walk starts, and the end."""
+    return np.flatnonzero(np.concatenate([part["starts"].to_numpy() for part in parts] + [[True]]))
+
+
+def _walks(places: Array, positions: Array, offsets: Array) -> tuple[Array, Array]:
+    return positions[places], offsets
+
+
+def _steps(walks: tuple[Array, Array]) -> Array:
+    """The pairs of different nodes that follow each other, with the earlier in node order first."""
+    tokens, offsets = walks
+    before, after = tokens[:-1], tokens[1:]
+    keep = before != after
+    keep[offsets[1:-1] - 1] = False
+    return Entries.of(np.minimum(before, after), np.maximum(before, after)).pairs[keep]
+
+
+def _tally_steps(walks: tuple[Array, Array]) -> Tally:
+    tally = Tally()
+    tally.see_keys(mix_all(_steps(walks)))
+    return tally
 
 
 def _some_steps(walks: tuple[Array, Array], share: float) -> Entries:
-    tokens, offsets = walks
-    steps = Entries.of(tokens[:-1], tokens[1:])
-    keep = (steps.rows != steps.columns) & (mix_all(steps.pairs) >> np.uint64(11) < share * 2**53)
-    keep[offsets[1:-1] - 1] = False
-    rows, columns = steps.rows[keep], steps.columns[keep]
-    return Entries.concatenate([Entries.of(rows, columns), Entries.of(columns, rows)])
+    """A share of the distinct steps, in both directions."""
+    pairs = _steps(walks)
+    kept = Entries(pc.unique(pairs[mix_all(pairs) >> np.uint64(11) < share * 2**53]).to_numpy())
+    return Entries.concatenate([kept, Entries.of(kept.columns, kept.rows)])
 
 
 def _size(csr: Csr) -> Array:
