@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from support import adjacency, embed, matrix, noisy_features, planted, random_edges, run
 
@@ -216,3 +217,29 @@ def test_aane_matches_dense_admm(blocks):
     assert_allclose(ours @ ours.T, h @ h.T, atol=1e-3)
     expected = ((s - h @ h.T) ** 2).sum() + 0.3 * (a * np.linalg.norm(h[:, None] - h, axis=2)).sum()
     assert result.attrs["objective"][-1] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("blocks", [1, 3])
+@pytest.mark.parametrize("kind", ["communities", "cycle", "tiers", "both ways"])
+def test_the_default_works_on_directed_graphs(kind, blocks):
+    edges, truth = planted(0, homophily=0.85 if kind in ("communities", "both ways") else 1 / 3)
+    turned = edges.rename(columns={"src": "dst", "dst": "src"})
+    if kind == "both ways":
+        edges = pd.concat([edges, turned])
+    elif kind != "communities":  # Only the directions tell the classes.
+        a, b = edges.src % 3, edges.dst % 3
+        edges = edges.mask((a - b) % 3 == 1 if kind == "cycle" else a > b, turned)
+    gl.Spectral().require_suitable(directed=True, has_features=False)
+    vectors = embed(edges, gl.Spectral(dim=32), directed=True, blocks=blocks)
+    x = matrix(vectors.vector[truth.index])
+    score = LogisticRegression(C=100).fit(x[:300], truth[:300]).score(x[300:], truth[300:])
+    assert score > (0.65 if kind == "tiers" else 0.85)  # Tiers overlap. Chance is a third.
+
+
+@pytest.mark.parametrize("name", ["sppmi", "tadw-log"])
+def test_the_sample_of_pairs_does_not_depend_on_memory(name):
+    small, large = (
+        vectors_of(planted(0)[0], METHODS[name](dim=8), memory=memory)
+        for memory in (16 << 20, 16 << 30)
+    )
+    assert_array_equal(matrix(small.vector), matrix(large.vector))

@@ -18,7 +18,7 @@ from graphlab_spark.walks.batches import corpus_batches, token_count, walking_fo
 from graphlab_spark.walks.walking import Walking
 
 _BYTES_PER_PAIR = 64
-_MEMORY_SHARE, _MOST_BYTES = 0.4, 8 << 30
+_LEAST_PAIRS, _PAIRS_PER_NODE = 0.4 * 2**26, 64
 _PASSES = 3
 
 
@@ -29,9 +29,7 @@ class LogMatrix:
 
 
 def footprint(walking: Walking, size: Size, window: int, width: int) -> Footprint:
-    pairs = min(
-        size.nodes * walking.walks * walking.length * window, _pair_budget(size.blocks, size.budget)
-    )
+    pairs = min(size.nodes * walking.walks * walking.length * window, _pair_budget(size.nodes))
     # A block's pairs touch more nodes than its edges do.
     products = product_footprint(replace(size, arcs=int(pairs)), width + OVERSAMPLE, 3)
     counting = Footprint(fixed=pairs / size.blocks * _BYTES_PER_PAIR)
@@ -39,9 +37,9 @@ def footprint(walking: Walking, size: Size, window: int, width: int) -> Footprin
 
 
 def count_pairs(graph: BlockGraph, walking: Walking, window: int) -> Matrix:
-    """d(w, c): how often c is within `window` steps of w, on either side. Sampled if need be."""
+    """d(w, c): how often c is within `window` steps of w, on either side. Sampled if many."""
     engine = graph.engine
-    room = _pair_budget(engine.blocks, engine.memory)
+    room = _pair_budget(graph.node_count)
     share = min(room / (token_count(graph, walking) * window), 1)
     chances, key = np.full(window, share), stream(walking.seed, "pairs")
     found = [
@@ -95,8 +93,9 @@ def squared_weights(csr: Csr) -> float:
     return float(np.einsum("i,i->", csr.weights, csr.weights, dtype=np.float64))
 
 
-def _pair_budget(blocks: int, memory: int) -> float:
-    return min(_MEMORY_SHARE * memory, _MOST_BYTES) * blocks / _BYTES_PER_PAIR
+def _pair_budget(nodes: int) -> float:
+    """From the graph alone, so that every machine draws the same sample."""
+    return max(_LEAST_PAIRS, _PAIRS_PER_NODE * nodes)
 
 
 def _joined(*parts: Entries) -> Entries:

@@ -1,21 +1,23 @@
 """Sparse factorization, then smoothing over the graph, in the family of ProNE and SketchNE."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
+from graphlab_spark.graph.assembly import both_ways
 from graphlab_spark.graph.blocks import BlockGraph
-from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.graph.matrix import Csr, Matrix, power
 from graphlab_spark.linalg.features import feature_footprint, features_of
 from graphlab_spark.linalg.products import product, product_footprint
-from graphlab_spark.linalg.svd import OVERSAMPLE, dominant_basis, principal
-from graphlab_spark.linalg.tall import side_by_side, unit_rows
+from graphlab_spark.linalg.svd import OVERSAMPLE, axes, dominant_basis, principal
+from graphlab_spark.linalg.tall import side_by_side, times, total_inner, unit_rows
 from graphlab_spark.options import option
 
 _OWN_SHARE = 0.1
+_FLOW_DIM, _FLOW_LENGTH = 8, 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,6 @@ class Spectral(Embedder):
     """The top singular vectors of the normalised graph, smoothed along its edges."""
 
     name = "spectral"
-    undirected_only = True
 
     steps: int | None = option(
         None,
@@ -36,11 +37,16 @@ class Spectral(Embedder):
 
     def footprint(self, size: Size) -> Footprint:
         own = product_footprint(size, self.dim + OVERSAMPLE, 5 if size.feature_columns else 4.2)
-        return own + Footprint(per_arc=4) + feature_footprint(size)
+        return own + Footprint(per_arc=60 if size.directed else 4) + feature_footprint(size)
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
-        engine = graph.engine
-        vectors = across_types(graph, self.structure(graph), self.dim)
+        engine, plain = graph.engine, without_direction(graph)
+        vectors = across_types(plain, self.structure(plain), self.dim)
+        # With node types, the direction of an edge seldom says more than the types of its ends.
+        if graph.directed and not graph.scheme.typed:
+            vectors = engine.map(side_by_side, vectors, self._flow(graph, plain))
+            vectors = engine.map(unit_rows, principal(engine, vectors, self.dim, 1))
+        del plain
         if features := features_of(graph, tf_idf=True):
             reduced = engine.map(unit_rows, features.reduced(self.dim, self.seed)[0])
             vectors = engine.map(side_by_side, vectors, reduced)
@@ -52,7 +58,7 @@ class Spectral(Embedder):
     def structure(self, graph: BlockGraph) -> Blocks[Array]:
         """Unit vectors from the edges alone."""
         engine = graph.engine
-        x = principal(engine, self._factorized(graph), self.dim, 0.25)
+        x = principal(engine, self._factorized(graph, graph.links), self.dim, 0.25)
         smooth = x = engine.map(unit_rows, x)
         mean = product(graph, graph.links, self.dim, Csr.mean)
         # Horner's rule for 0.1 X + P X + P² X + …
@@ -62,11 +68,19 @@ class Spectral(Embedder):
         smooth = principal(engine, smooth, self.dim, 0.5)
         return engine.map(unit_rows, smooth)
 
-    def _factorized(self, graph: BlockGraph) -> Blocks[Array]:
-        """About U Σ², for the top singular vectors of (D + τ)^-½ A (D + τ)^-½."""
-        engine, links = graph.engine, graph.links
+    def _flow(self, graph: BlockGraph, plain: BlockGraph) -> Blocks[Array]:
+        """What only direction tells: top singular vectors of A − Aᵀ (Cucuringu et al., 2020)."""
+        engine, net = graph.engine, both_ways(graph.links, 1, -1)
+        flow = replace(self, dim=_FLOW_DIM)._factorized(plain, net)
+        values, vectors = axes(total_inner(engine, flow, flow), _FLOW_DIM)
+        scale = _FLOW_LENGTH * power(values @ values / graph.node_count, -0.5)
+        return engine.map(times, flow, scale * vectors)
+
+    def _factorized(self, graph: BlockGraph, links: Matrix) -> Blocks[Array]:
+        """About U Σ², for the top singular vectors of (D + τ)^-½ `links` (D + τ)^-½."""
+        engine = graph.engine
         # τ, the mean degree, keeps whiskers and small components from taking the top vectors.
-        scale = engine.map(_regularised, links.rows, graph.arc_count / graph.node_count)
+        scale = engine.map(_regularised, graph.links.rows, graph.arc_count / graph.node_count)
         normalised = links.reweighted(engine.map(_both_ends, links.rows, scale, links.pull(scale)))
 
         width = self.dim + OVERSAMPLE
@@ -79,6 +93,15 @@ class Spectral(Embedder):
         # A random start has 1/√n of each top vector, and each step multiplies that share.
         steps = self.steps or 8 + 2 * int(math.log(max(graph.node_count / 100_000, 1), 4))
         return twice(dominant_basis(graph, [twice] * (steps // 2 - 1), width, self.seed))
+
+
+def without_direction(graph: BlockGraph) -> BlockGraph:
+    """The graph of A + Aᵀ."""
+    if not graph.directed:
+        return graph
+    return replace(
+        graph, links=both_ways(graph.links, 1, 1), facts=graph.facts | {"directed": False}
+    )
 
 
 def _regularised(csr: Csr, mean_degree: float) -> Array:
