@@ -10,12 +10,11 @@ import pyarrow.compute as pc
 
 from graphlab_spark.classification.classes import all_classes
 from graphlab_spark.engine import Array, Blocks
-from graphlab_spark.errors import InputError, examples
+from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
+from graphlab_spark.graph.labels import check_classes
 from graphlab_spark.graph.method import Method
 from graphlab_spark.linalg.features import Features, features_of
-
-_FEW_CLASSES = 12
 
 
 @dataclass(frozen=True)
@@ -113,11 +112,7 @@ def pose(
             f"All {labelled:,} labelled node(s) have the label {classes[0]!r}, and classify needs "
             "two classes or more. With examples of one class only, use `rank`."
         )
-    if len(counts) > max(_FEW_CLASSES, 0.8 * counts.total()):
-        raise InputError(
-            f"The labels are nearly unique: {len(classes):,} values in {counts.total():,} rows, "
-            f"such as {examples(classes)}. Name the column of classes with --label-column."
-        )
+    check_classes(counts, labels.schema, graph.node_count, engine.journal)
     known = engine.map(_known, table, graph.keys, classes)
     return Problem(
         graph, known, classes, np.array([counts[c] for c in classes]), labelled, multi_label
