@@ -112,7 +112,7 @@ def embed_job(graph: Graph, method: Embedder, previous: Refreshing, gates: Gates
         job = replace(
             job,
             footprint=lambda size: (method.footprint(size) + Footprint(per_node=row)).or_later(
-                copies
+                copies + Footprint(per_arc=60 * size.directed)
             ),
         )
     return _gated(job, gates, manifest)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from graphlab_spark.embedding import cooccurrence, rotation, skipgram, with_gensim
 from graphlab_spark.embedding.gradients import padded
-from graphlab_spark.embedding.method import Embedder
+from graphlab_spark.embedding.method import Embedder, WarmStart
 from graphlab_spark.embedding.spectral import across_types
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.errors import InputError
@@ -23,6 +24,7 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
     """Nodes that meet on random walks get similar vectors."""
 
     name = "deepwalk"
+    uses_features = False
 
     trainer: Literal["skipgram", "factorize", "gensim"] = option(
         "skipgram", "What turns walks into vectors."
@@ -71,11 +73,14 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
             return self._in_one_task(graph, with_gensim.train, self.dim, self.seed)
         return self._train(graph, skipgram.spectral_start(graph, self.dim, self.seed))
 
-    def vectors_again(self, graph: BlockGraph, start: Callable[[], Blocks[Array]]) -> Blocks[Array]:
+    def vectors_again(self, graph: BlockGraph, warm_start: WarmStart) -> Blocks[Array]:
         if self.trainer != "skipgram":
             return self.vectors(graph)
         self.require_onward_edges(graph)
-        return replace(self, walks=-(-self.walks // _REFRESH_SHARE))._train(graph, start())
+        cold = skipgram.spectral_start(graph, self.dim, self.seed)
+        brief = replace(self, walks=-(-self.walks // _REFRESH_SHARE))
+        warm = warm_start(cold, partial(brief._train, graph))
+        return self._train(graph, cold) if warm is None else warm
 
     def _train(self, graph: BlockGraph, start: Blocks[Array]) -> Blocks[Array]:
         engine = graph.engine

@@ -1,5 +1,6 @@
 """The embed job: from a method's vectors to the output table."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +20,8 @@ def embed(
     method: Embedder, graph: BlockGraph, previous: Chunks | None = None, freeze: bool = False
 ) -> Output:
     engine, gone = graph.engine, None
+    if not method.uses_features:
+        graph = replace(graph, features=None)
     with engine.journal.stage("refresh" if previous else method.name):
         if previous is None:
             vectors = method.vectors(graph)

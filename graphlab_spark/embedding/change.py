@@ -1,0 +1,111 @@
+"""How far each node has moved since an earlier run.
+
+Two runs on one graph differ by chance, so the distance between their vectors says little. But a
+node's vector is like its neighbours' in every run. If yesterday's is much less like those of
+today's neighbours than today's is, the node has moved.
+"""
+
+import numpy as np
+
+from graphlab_spark.engine import Array, Blocks, Engine
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.linalg.tall import row_norms
+
+# Of the likeness to its neighbours that today's vector has: yesterday's keeps so much of it at a
+# node that has moved, and at one that has stayed.
+_MOVED, _STAYED = 0.45, 0.75
+_LEAST_LIKENESS = 0.02
+_FEW_EDGES = 3
+# The rate of movers with many edges, over that with few: no doubt at the first, full at the second.
+_RATE_OF_MOVERS = 0.3, 0.15
+_CENTRING = 0.9  # Not all of the mean, or equal vectors would leave only rounding errors.
+
+
+def stayed(graph: BlockGraph, old: Blocks[Array], today: Blocks[Array]) -> Blocks[Array]:
+    """From 1 where yesterday's vector still fits the node's edges, to 0 where it does not."""
+    engine = graph.engine
+    before, now = _likeness(graph, old), _likeness(graph, today)
+    return engine.map(_stayed, before, now, engine.share(engine.map(_sum_and_count, now)))
+
+
+def ignoring_stray_edges(
+    graph: BlockGraph, stayed: Blocks[Array], shared: Blocks[Array]
+) -> Blocks[Array]:
+    """One stray edge makes a node with few edges seem to have moved. So believe it only on a night
+    when nodes with many edges move too, at a comparable rate."""
+    engine, rows = graph.engine, graph.links.rows
+    counts = engine.share(engine.map(_count_movers, rows, stayed, shared))
+    return engine.map(_with_doubt, rows, stayed, shared, counts)
+
+
+def distances(engine: Engine, old: Blocks[Array], new: Blocks[Array]) -> Blocks[Array]:
+    """Cosine distances, about the mean: what all vectors have in common would hide any change."""
+    return engine.map(_distances, old, new, _sums(engine, old))
+
+
+def neighbour_mean(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
+    """Over the neighbours whose vectors are not zeros."""
+    return graph.engine.map(_mean_of_nonzero, graph.links.rows, graph.links.pull(vectors))
+
+
+def ramp(value: Array | float, zero: float, one: float) -> Array:
+    """0 at `zero`, 1 at `one`, a straight line between them, and flat beyond."""
+    return np.clip((value - zero) / (one - zero), 0, 1).astype(np.float32)
+
+
+def _likeness(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
+    """The mean cosine between a node and its neighbours."""
+    engine = graph.engine
+    directions = engine.map(_directions, vectors, _sums(engine, vectors))
+    return engine.map(_dots, directions, neighbour_mean(graph, directions))
+
+
+def _sums(engine: Engine, vectors: Blocks[Array]) -> Blocks[Array]:
+    return engine.share(engine.map(_sum_and_count, vectors))
+
+
+def _sum_and_count(values: Array) -> Array:
+    """The sum of the rows, and then how many are not zeros."""
+    rows = values if values.ndim == 2 else values[:, None]
+    return np.append(rows.sum(axis=0, dtype=np.float64), rows.any(axis=1).sum())
+
+
+def _directions(vectors: Array, sums: Array) -> Array:
+    centred = vectors - (_CENTRING * sums[:-1] / max(sums[-1], 1)).astype(np.float32)
+    centred[~vectors.any(axis=1)] = 0
+    centred *= power(row_norms(centred), -1)[:, None]
+    return centred
+
+
+def _dots(first: Array, second: Array) -> Array:
+    return np.einsum("ij,ij->i", first, second)
+
+
+def _distances(old: Array, new: Array, sums: Array) -> Array:
+    return np.maximum(1 - _dots(_directions(old, sums), _directions(new, sums)), 0)
+
+
+def _stayed(before: Array, now: Array, sums: Array) -> Array:
+    # Where a node is hardly like its neighbours, a ratio would be all noise.
+    least = max(sums[0] / max(sums[1], 1) / 2, _LEAST_LIKENESS)
+    return ramp(1 - (now - before) / np.maximum(now, least), _MOVED, _STAYED)
+
+
+def _count_movers(csr: Csr, stayed: Array, shared: Array) -> Array:
+    """Movers and nodes, among those with few edges and among the others."""
+    few = csr.counts() <= _FEW_EDGES
+    groups = shared & few, shared & ~few
+    return np.array([[np.count_nonzero(stayed[rows] == 0), rows.sum()] for rows in groups])
+
+
+def _with_doubt(csr: Csr, stayed: Array, shared: Array, counts: Array) -> Array:
+    if not (counts[0, 0] and counts[1, 1]):
+        return stayed
+    with_few, with_many = counts[:, 0] / counts[:, 1]
+    doubt = ramp(with_many / with_few, *_RATE_OF_MOVERS)
+    return np.maximum(stayed, doubt * (shared & (csr.counts() <= _FEW_EDGES)))
+
+
+def _mean_of_nonzero(csr: Csr, pulled: Array) -> Array:
+    return csr.times(pulled, power(csr.times(np.expand_dims(pulled.any(axis=1), 1))[:, 0], -1))
