@@ -85,6 +85,13 @@ def local_path(full: str) -> Path | None:
 
 
 def renames_atomically(full: str) -> bool:
+    """A mount of an object store looks like a disk, but moves a directory file by file."""
+    if local := local_path(full):
+        with suppress(OSError):
+            mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+            kinds = {Path(place): kind for _, place, kind, *_ in mounts}
+            kind = next((kinds[above] for above in local.parents if above in kinds), "")
+            return not kind.startswith("fuse") or kind in ("fuseblk", "fuse.fuse-overlayfs")
     return urlsplit(full).scheme in _ATOMIC_RENAME
 
 
