@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax, xlogy
 from support import adjacency, classify, matrix, noisy_features, planted, priors_table, random_edges
 
 from graphlab_spark import BeliefPropagation, InputError
@@ -11,11 +12,14 @@ from graphlab_spark import BeliefPropagation, InputError
 def enumerate_marginals(weights, potential, priors):
     """`weights[a, b]` is the power of the factor potential[class of a, class of b]."""
     nodes, classes = priors.shape
-    mass = np.zeros_like(priors)
+    logs = np.full(priors.shape, -np.inf)
     for labels in map(np.array, itertools.product(range(classes), repeat=nodes)):
-        factors = potential[np.ix_(labels, labels)] ** weights
-        mass[range(nodes), labels] += factors.prod() * priors[range(nodes), labels].prod()
-    return mass / mass.sum(axis=1, keepdims=True)
+        chosen = range(nodes), labels
+        log = (
+            xlogy(weights, potential[np.ix_(labels, labels)]).sum() + xlogy(1, priors[chosen]).sum()
+        )
+        logs[chosen] = np.logaddexp(logs[chosen], log)
+    return softmax(logs, axis=1)
 
 
 def beliefs(edges, potential, priors, known=None, settings=None, **options):
@@ -26,14 +30,14 @@ def beliefs(edges, potential, priors, known=None, settings=None, **options):
 
 @pytest.mark.parametrize("blocks", [1, 3])
 @pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("unit", [None, 1, 500, 1e-9])
 @pytest.mark.parametrize("zeros", [False, True])
-def test_beliefs_on_a_tree_match_enumeration(blocks, directed, weighted, zeros):
+def test_beliefs_on_a_tree_match_enumeration(blocks, directed, unit, zeros):
     for seed, (nodes, classes) in enumerate([(7, 2), (6, 3), (3, 10)]):
         rng = np.random.default_rng(seed)
         edges = [(int(rng.integers(i)), i)[:: rng.choice([1, -1])] for i in range(1, nodes)]
         edges += [edges[0][::-1]] * directed
-        edges = [(*edge, rng.uniform(0.3, 3)) for edge in edges] if weighted else edges
+        edges = [(*edge, unit * rng.uniform(0.3, 3)) for edge in edges] if unit else edges
         potential, priors = (
             rng.uniform(0.1, 1, (classes, classes)),
             rng.dirichlet([1] * classes, nodes),
@@ -43,6 +47,8 @@ def test_beliefs_on_a_tree_match_enumeration(blocks, directed, weighted, zeros):
             potential[0, 0] = priors[1, 1] = 0
         found = beliefs(edges, potential, priors, {2: 1}, blocks=blocks, directed=directed)
         weights, priors[2] = adjacency(edges, directed=directed), np.eye(classes)[1]
+        if unit:
+            weights *= sum(edge[2] for edge in edges) * (2 - directed) / weights.sum()
         expected = enumerate_marginals(weights if directed else np.triu(weights), potential, priors)
         assert_allclose(found, expected, atol=1e-4)
 
@@ -67,6 +73,19 @@ def test_rounds_on_a_loopy_graph_match_a_naive_implementation(damping):
     assert_allclose(
         beliefs(edges, potential, priors, settings=settings, blocks=2), expected, atol=1e-5
     )
+
+
+@pytest.mark.parametrize("elsewhere", [1e-9, 5, 1e9])
+def test_a_given_potential_takes_weights_as_given(elsewhere):
+    method = BeliefPropagation(potential=[[2, 1], [1, 2]])
+    result = classify([(0, 1, 5.0), (2, 3, elsewhere)], {0: 0, 2: 1}, method)
+    assert_allclose(result.probabilities[1], [32 / 33, 1 / 33], atol=1e-5)
+
+
+def test_the_heavier_of_two_very_heavy_edges_wins():
+    method = BeliefPropagation(potential=[[2, 1], [1, 2]])
+    result = classify([(0, 1, 900), (1, 2, 902)], {0: 0, 2: 1}, method)
+    assert_allclose(result.probabilities[1], [0.2, 0.8], atol=1e-4)
 
 
 def test_a_chain_between_two_certain_ends():

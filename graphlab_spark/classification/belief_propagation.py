@@ -1,6 +1,6 @@
 """Loopy belief propagation (Pearl, 1988), with a given or a learned potential."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,16 @@ from graphlab_spark.classification.beliefs import (
     log_priors,
     softmax,
 )
+from graphlab_spark.classification.log_messages import LogModel, needs_logarithms
 from graphlab_spark.classification.potentials import parse_potential, potential_matrix
 from graphlab_spark.classification.problem import Classifier, Known, Problem
 from graphlab_spark.classification.reach import has_evidence, nearest_seeds, only_reached
 from graphlab_spark.classification.signals import log_degrees
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.graph.weights import weight_range
 from graphlab_spark.linalg.features import feature_footprint
 from graphlab_spark.options import option
 
@@ -60,7 +64,12 @@ class BeliefPropagation(Classifier):
 
     def footprint(self, size: Size) -> Footprint:
         own = belief_footprint(size) + feature_footprint(size)
+        if self.potential is not None and size.weighted:  # Logarithms take 64 bits, and copies.
+            own += belief_footprint(size) + Footprint(per_arc=32 * size.classes)
         return own + training.FOOTPRINT if self.potential is None or size.feature_columns else own
+
+    def view(self, graph: BlockGraph) -> BlockGraph:
+        return super().view(graph) if self.potential is None else graph
 
     def declared_classes(self) -> int | list[str] | None:
         given = self.potential
@@ -69,14 +78,14 @@ class BeliefPropagation(Classifier):
     def predict(self, problem: Problem) -> Blocks[Array]:
         graph, engine = problem.graph, problem.graph.engine
         given = self.potential and potential_matrix(self.potential, problem.classes, graph.directed)
-        network, scores = Network(graph), base_scores(problem, problem.features(), self.seed)
+        scores = base_scores(problem, problem.features(), self.seed)
         sources = engine.map(has_evidence, problem.known, scores)
         if given is None:
-            model = self._learned(problem, network, scores)
+            model = self._learned(problem, Network(graph), scores)
         else:
             flat = np.ones(len(given))
             priors = flat if scores is None else engine.map(or_else, scores, flat / len(flat))
-            model = Model(network, engine.map(log_priors, problem.known, priors), given, False)
+            model = _given_model(graph, engine.map(log_priors, problem.known, priors), given)
         logs, outcome = self._settle(model)
         report(engine, outcome)
         graph.refuse_rows(
@@ -85,15 +94,14 @@ class BeliefPropagation(Classifier):
             "node(s), such as {examples}. Put small numbers in place of the zeros in --potential "
             "or --priors, or fix the labels.",
         )
-        nearest = nearest_seeds(network.links, sources, graph.positions(), outcome.rounds)
+        nearest = nearest_seeds(model.network.links, sources, graph.positions(), outcome.rounds)
         return engine.map(only_reached, engine.map(softmax, logs), nearest)
 
     def _settle(self, model: Model) -> tuple[Blocks[Array], Convergence]:
         engine, damping, last = model.network.engine, self.damping or 0.0, np.inf
 
         def change(before: State, after: State) -> Blocks[float]:
-            moved = engine.map(messages.largest_change, before.inbox, after.inbox)
-            return engine.map(np.divide, moved, 1 - damping)
+            return engine.map(np.divide, model.change(before, after), 1 - damping)
 
         def adapt(moved: float) -> None:
             nonlocal damping, last
@@ -136,6 +144,21 @@ class BeliefPropagation(Classifier):
         return Model(
             network, engine.map(log_priors, problem.known, priors), potential**strength, True
         )
+
+
+def _given_model(graph: BlockGraph, priors: Blocks[Array], potential: Array) -> Model:
+    """The user's model exactly, so with the weights in the user's unit."""
+    if graph.facts["weighted"]:
+        unit, (lightest, heaviest) = graph.facts["mean_weight"], weight_range(graph)
+        if needs_logarithms(potential, unit * lightest, unit * heaviest):
+            return LogModel(Network(graph), priors, potential, False, unit)
+        weights = graph.engine.map(_weights_times, graph.links.rows, unit)
+        graph = replace(graph, links=graph.links.reweighted(weights))
+    return Model(Network(graph), priors, potential, False)
+
+
+def _weights_times(csr: Csr, unit: float) -> Array:
+    return csr.weights * np.float32(unit)
 
 
 def _priors_by_degree(problem: Problem, seed: int) -> Blocks[Array]:

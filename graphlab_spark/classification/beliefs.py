@@ -59,6 +59,9 @@ class Model:
         args = (network.wiring, state.inbox, self.log_priors, network.degrees, self.potential)
         return network.engine.map(_log_beliefs, *args, state.field)
 
+    def change(self, before: State, after: State) -> Blocks[float]:
+        return self.network.engine.map(messages.largest_change, before.inbox, after.inbox)
+
     def after(self, rounds: int) -> Blocks[Array]:
         """The log beliefs after so many damped rounds."""
         state = self.start()

@@ -24,6 +24,7 @@ class CorrectAndSmooth(Classifier):
     name = "correct-smooth"
     undirected_only = True
     takes_priors = True
+    scale_free = True
 
     correct_alpha: float = option(0.8, "How far errors spread.", above=0, below=1)
     smooth_alpha: float = option(0.7, "How far predictions spread.", above=0, below=1)

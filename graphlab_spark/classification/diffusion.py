@@ -23,6 +23,7 @@ _FAINTEST = 1e-20
 @dataclass(frozen=True, kw_only=True)
 class Diffusion(Classifier):
     takes_multi_label = True
+    scale_free = True
 
     max_iter: int = option(200, "Most rounds to run.", at_least=1)
     tol: float = option(

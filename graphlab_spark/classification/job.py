@@ -56,7 +56,7 @@ def classify(
     prior_classes: list[Any] | None = None,
     measure: bool = False,
 ) -> Output:
-    engine, journal = graph.engine, graph.engine.journal
+    engine, journal, graph = graph.engine, graph.engine.journal, method.view(graph)
     with journal.stage("labels"):
         problem = _problem(method, labelling, graph, labels, priors, prior_classes)
         given = labelling.class_prior

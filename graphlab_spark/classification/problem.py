@@ -13,7 +13,7 @@ from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.labels import check_classes
-from graphlab_spark.graph.method import Method
+from graphlab_spark.graph.weights import WeightedMethod
 from graphlab_spark.linalg.features import Features, features_of
 
 
@@ -64,7 +64,7 @@ class Problem:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classifier(Method):
+class Classifier(WeightedMethod):
     takes_multi_label: ClassVar[bool] = False
     takes_priors: ClassVar[bool] = False
     measures_itself: ClassVar[bool] = False

@@ -17,17 +17,18 @@ from graphlab_spark.graph.assembly import Entries, transpose
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import SEPARATOR, IdScheme
 from graphlab_spark.graph.matrix import Csr, power
-from graphlab_spark.graph.method import Method
+from graphlab_spark.graph.weights import WeightedMethod
 from graphlab_spark.options import option
 
 _SAMPLES = 32  # from each block, to cut the scores into ranges
 
 
 @dataclass(frozen=True, kw_only=True)
-class PageRank(Method):
+class PageRank(WeightedMethod):
     """How often a walk that keeps restarting at the seeds visits a node, for its degree."""
 
     name = "rank"
+    scale_free = True
 
     top: int | None = option(None, "Keep only this many of the best nodes.", at_least=1)
     type: str | None = option(None, "Rank only the nodes of this type.")
@@ -69,7 +70,7 @@ def rank(method: PageRank, graph: BlockGraph, seeds: Chunks) -> Output:
     engine, scheme = graph.engine, graph.scheme
     with engine.journal.stage("rank"):
         is_seed = engine.map(_marked, graph.match(seeds, "seeds"), graph.keys)
-        scores, nearest = method.scores(graph, is_seed)
+        scores, nearest = method.scores(method.view(graph), is_seed)
         found = engine.map(
             _best_first, graph.keys, graph.positions(), scores, nearest, method.type, method.top
         )

@@ -19,6 +19,7 @@ from graphlab_spark.graph.ids import IdScheme
 def embed(
     method: Embedder, graph: BlockGraph, previous: Chunks | None = None, freeze: bool = False
 ) -> Output:
+    graph = method.view(graph)
     engine, gone = graph.engine, None
     if not method.uses_features:
         graph = replace(graph, features=None)

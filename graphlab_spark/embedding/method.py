@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.graph.blocks import BlockGraph
-from graphlab_spark.graph.method import Method
+from graphlab_spark.graph.weights import WeightedMethod
 from graphlab_spark.options import option
 
 Trainer = Callable[[Blocks[Array]], Blocks[Array]]  # from a start to trained vectors
@@ -15,7 +15,7 @@ WarmStart = Callable[[Blocks[Array], Trainer], Blocks[Array] | None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Embedder(Method):
+class Embedder(WeightedMethod):
     uses_features: ClassVar[bool] = True
 
     dim: int = option(128, "The length of a vector.", at_least=1, at_most=4096)

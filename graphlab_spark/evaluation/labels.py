@@ -1,6 +1,7 @@
 """Scores classifiers, embeddings and rank on held-out labels."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.errors import InputError
 from graphlab_spark.evaluation.splits import Split
-from graphlab_spark.graph.method import Method
+from graphlab_spark.graph.weights import WeightedMethod
 from graphlab_spark.linalg.features import Features
 from graphlab_spark.linalg.tall import Tall
 
@@ -22,9 +23,11 @@ Scores = dict[str, Any]
 _MOST_TRAINING_ROWS = 50_000
 
 
-def score_method(method: Method, splits: list[Split], k: int | None) -> list[Scores]:
+def score_method(method: WeightedMethod, splits: list[Split], k: int | None) -> list[Scores]:
     """An embedding sees no labels, so it is made once."""
     graph, started, found = splits[0].train.graph, time.perf_counter(), []
+    graph = method.view(graph)
+    splits = [replace(split, train=replace(split.train, graph=graph)) for split in splits]
     vectors = method.vectors(graph) if isinstance(method, Embedder) else None
     graph.engine.save()
     embedding_seconds = time.perf_counter() - started

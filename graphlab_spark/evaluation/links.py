@@ -61,7 +61,7 @@ def hold_out_edges(graph: BlockGraph, seed: int, number: int) -> LinkSplit:
 def score_links(method: Embedder, split: LinkSplit) -> Scores:
     graph, engine, started = split.graph, split.graph.engine, time.perf_counter()
     nodes, places = np.unique([split.pairs.rows, split.pairs.columns], return_inverse=True)
-    vectors = engine.map(_rows_at, method.vectors(graph), graph.positions(), nodes)
+    vectors = engine.map(_rows_at, method.vectors(method.view(graph)), graph.positions(), nodes)
     unit = unit_rows(engine.gather(vectors))
     cosines = np.einsum("ij,ij->i", *unit[places.reshape(2, -1)])
     area, precision, _ = ranking(split.is_edge, cosines, np.ones(len(cosines)))

@@ -71,8 +71,7 @@ def _build(
         degrees = degrees_of(links, recipe.directed)
     mass: Any = np.ones(2)
     if "weight" in edges.schema.names:
-        mass = engine.share(engine.map(_mass, links.rows))
-        links = replace(links, rows=engine.map(_to_mean_one, links.rows, mass))
+        links, mass = to_mean_one(links)
     reports = engine.map(
         _report, keys, links.rows, degrees, dropped, distinct_arcs, junk, mass, both
     )
@@ -86,6 +85,16 @@ def degrees_of(links: Matrix, directed: bool) -> Blocks[Array]:
     if not directed:
         return outgoing
     return engine.map(np.add, outgoing, links.push(engine.map(_incoming, links.rows)))
+
+
+def to_mean_one(links: Matrix) -> tuple[Matrix, Blocks[Array]]:
+    """Scale the weights. Also returns their former sum, and their number."""
+    mass = links.engine.share(links.engine.map(_mass, links.rows))
+    return divided_by_mean(links, mass), mass
+
+
+def divided_by_mean(links: Matrix, mass: Blocks[Array]) -> Matrix:
+    return replace(links, rows=links.engine.map(_to_mean_one, links.rows, mass))
 
 
 def _chain(*lists: list[pa.Table]) -> list[pa.Table]:

@@ -1,7 +1,6 @@
 """A graph's features as a tall matrix."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.building import degrees_of
 from graphlab_spark.graph.feature_packing import SPARSE_FORMS
 from graphlab_spark.graph.text import HASHED_COLUMNS
+from graphlab_spark.linalg.scales import Amounts, Squeeze, shortened, usual_length
 from graphlab_spark.linalg.svd import right_vectors
 from graphlab_spark.linalg.tall import Tall, row_norms, times
 
@@ -21,6 +21,7 @@ from graphlab_spark.linalg.tall import Tall, row_norms, times
 MAX_COLUMNS = 1 << 16
 _DENSE_SHARE = 0.3
 _FEWEST_ADDED = 5
+_SAMPLE_VALUES, _FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 18, 200, 4000
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,18 @@ def features_of(graph: BlockGraph, tf_idf: bool = False) -> Features | None:
         if given.form in SPARSE_FORMS:
             rows = engine.map(_sparse_rows, table, sizes, min(given.chunks.width, HASHED_COLUMNS))
             del table
-            return _sparse(engine, rows, present, given.form == "text", tf_idf)
+            return _sparse(graph, rows, present, given.form == "text", tf_idf)
         rows = engine.map(
             dense_rows, table, sizes, given.chunks.width, np.nan if given.form == "columns" else 0
         )
         del table
+        count = int(engine.total(engine.map(np.count_nonzero, present)))
+        sample = _sample(graph, rows, present, count, given.chunks.width)
         if given.form == "columns":
-            rows = _standardised(graph, rows, given.ignored_column)
-        rows = _to_unit_scale(
-            engine, rows, int(engine.total(engine.map(np.count_nonzero, present)))
-        )
+            rows = _standardised(graph, rows, Squeeze.fit(sample), given.ignored_column)
+        else:
+            rows = _balanced(engine, rows, present, sample)
+        rows = _to_unit_scale(engine, rows, count)
         return Features(engine, rows, present, given.chunks.width, 8 * given.chunks.width)
 
 
@@ -83,18 +86,67 @@ def one_row_each(graph: BlockGraph, table: Blocks[pa.Table], name: str) -> Block
 
 
 def _sparse(
-    engine: Engine, rows: Blocks[Tall], present: Blocks[Array], is_text: bool, tf_idf: bool
+    graph: BlockGraph, rows: Blocks[Tall], present: Blocks[Array], is_text: bool, tf_idf: bool
 ) -> Features:
-    totals = engine.total(engine.map(_column_counts, rows, present))
+    engine = graph.engine
+    totals = _summed(engine, engine.map(_column_counts, rows, present))
     counts, documents = totals[:-1], totals[-1]
     width = min(MAX_COLUMNS, max(int(np.count_nonzero(counts)), 1))
     kept = np.sort(np.argsort(-counts, kind="stable")[:width])
     if not is_text and counts.sum() > _DENSE_SHARE * documents * width:
-        rows = _to_unit_scale(engine, engine.map(_densify, rows, kept), documents)
+        rows = engine.map(_densify, rows, kept)
+        rows = _balanced(engine, rows, present, _sample(graph, rows, present, documents, width))
+        rows = _to_unit_scale(engine, rows, documents)
     else:
+        if not is_text:
+            sample = _sample(graph, rows, present, documents, counts.sum() / documents)
+            if amounts := _amounts(engine, sample):
+                rows = engine.map(amounts.__call__, rows)
         idf = np.log((1 + documents) / (1 + counts[kept])) + 1
         rows = engine.map(_weigh, rows, kept, idf if tf_idf or is_text else None, is_text)
     return Features(engine, rows, present, width, 12 * counts.sum() / documents + 8)
+
+
+def _summed(engine: Engine, arrays: Blocks[Array]) -> Array:
+    """The blocks add up a slice each, so the driver gets one copy however many they are."""
+    return engine.gather(engine.map(sum, engine.exchange(np.array_split, arrays, engine.blocks)))
+
+
+def _sample(
+    graph: BlockGraph, rows: Blocks[Tall], present: Blocks[Array], count: int, row_values: float
+) -> Tall:
+    """The first rows in node order, which is random and much the same from night to night."""
+    from scipy.sparse import vstack
+
+    wanted = np.clip(_SAMPLE_VALUES / max(row_values, 1), _FEWEST_SAMPLED, _MOST_SAMPLED)
+    engine, end = graph.engine, wanted * graph.node_count / max(count, 1)
+    found = engine.collect(engine.map(_rows_before, rows, present, graph.positions(), end))
+    parts = [part for part in found if part is not None]
+    return np.vstack(parts) if isinstance(parts[0], np.ndarray) else vstack(parts, "csr")
+
+
+def _rows_before(rows: Tall, present: Array, positions: Array, end: float) -> Tall | None:
+    is_early = positions < end
+    return rows[np.flatnonzero(present & is_early)] if is_early.any() else None
+
+
+def _amounts(engine: Engine, sample: Tall) -> Amounts | None:
+    if amounts := Amounts.fit(sample):
+        engine.journal.extend("features", rescaled_columns=len(amounts.columns))
+    return amounts
+
+
+def _balanced(
+    engine: Engine, rows: Blocks[Array], present: Blocks[Array], sample: Array
+) -> Blocks[Array]:
+    """Vectors keep their shape, but no column and no row may drown the others."""
+    amounts = _amounts(engine, sample)
+    usual = usual_length(amounts(sample) if amounts else sample)
+    return engine.map(_balance, rows, present, amounts, usual)
+
+
+def _balance(rows: Array, present: Array, amounts: Amounts | None, usual: float) -> Array:
+    return shortened(amounts(rows) * present[:, None] if amounts else rows, usual)
 
 
 def dense_rows(table: pa.Table, size: int, width: int, fill: float = 0) -> Array:
@@ -120,18 +172,24 @@ def _present(table: pa.Table, size: int) -> Array:
     return present
 
 
-def _standardised(graph: BlockGraph, rows: Blocks[Array], ignored: int | None) -> Blocks[Array]:
+def _standardised(
+    graph: BlockGraph, rows: Blocks[Array], squeeze: Squeeze, ignored: int | None
+) -> Blocks[Array]:
     """An empty cell, a constant column and the ignored one become 0."""
     engine = graph.engine
-    total, count = engine.total(engine.map(_moment, rows, 0.0, 1))
+    total, count = _summed(engine, engine.map(_sums_and_counts, rows)).T
     graph.refuse_rows(
         engine.map(_totals_rows, rows, degrees_of(graph.links, graph.directed), total, count),
         "The features have a row that is the sum of all others and is in no edge: {examples}. "
         "Delete that totals row, or leave it out with --features-where.",
     )
-    mean = total / np.maximum(count, 1)
-    spread = np.sqrt(engine.total(engine.map(_moment, rows, mean, 2))[0] / np.maximum(count, 1))
-    is_used = (spread > 1e-12 * np.abs(mean)) & (np.arange(len(mean)) != ignored)
+    rows, count = engine.map(squeeze.__call__, rows), np.maximum(count, 1)
+    # The columns are centred on their medians by now, so one pass loses no digits.
+    mean, square = _summed(engine, engine.map(_sums_and_squares, rows)).T / count
+    spread = np.sqrt(np.maximum(square - mean**2, 0))
+    is_used = (spread > 1e-12 * np.abs(squeeze.centre) * (squeeze.log_unit == 0)) & (
+        np.arange(len(mean)) != ignored
+    )
     return engine.map(_standardise, rows, mean, np.where(is_used, spread, np.inf))
 
 
@@ -144,8 +202,12 @@ def _totals_rows(rows: Array, degrees: Array, total: Array, count: Array) -> Arr
     return alone[(is_sum | np.isnan(values) | (total == 0)).all(axis=1) & is_telling.any(axis=1)]
 
 
-def _moment(rows: Array, centre: Any, power: int) -> Array:
-    return np.array([np.nansum((rows - centre) ** power, axis=0), (~np.isnan(rows)).sum(axis=0)])
+def _sums_and_counts(rows: Array) -> Array:
+    return np.stack([np.nansum(rows, axis=0), (~np.isnan(rows)).sum(axis=0)], axis=1)
+
+
+def _sums_and_squares(rows: Array) -> Array:
+    return np.stack([np.nansum(rows, axis=0), np.nansum(rows**2, axis=0)], axis=1)
 
 
 def _standardise(rows: Array, mean: Array, spread: Array) -> Array:
@@ -184,6 +246,7 @@ def _densify(rows: Tall, kept: Array) -> Array:
 
 def _weigh(rows: Tall, kept: Array, idf: Array | None, sublinear: bool) -> Tall:
     rows = rows[:, kept].astype(np.float64)
+    rows.eliminate_zeros()
     if sublinear:
         rows.data = 1 + np.log(rows.data)
     if idf is not None:
