@@ -51,6 +51,18 @@ def test_weights_that_say_nothing_do_no_harm(method):
 
 
 @pytest.mark.parametrize(
+    "method", [gl.Spectral(dim=8), gl.BeliefPropagation()], ids=["spectral", "bp"]
+)
+def test_milder_noise_in_the_weights_does_no_harm_either(method):
+    rng, clean = np.random.default_rng(0), accuracy(method, EDGES)
+    for weights in (
+        1 + rng.pareto(2.2, len(EDGES)),
+        rng.choice([1, 1e9], len(EDGES), p=[0.4, 0.6]),
+    ):
+        assert accuracy(method, EDGES.assign(weight=weights)) > clean - 0.01
+
+
+@pytest.mark.parametrize(
     ("method", "directed"),
     [(gl.Relational(), False), (gl.Spectral(dim=8), False), (gl.BeliefPropagation(), True)],
 )

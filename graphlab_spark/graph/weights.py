@@ -23,9 +23,10 @@ from graphlab_spark.options import option
 
 _SAMPLE = 20_000
 _STRAY_SHARE = 0.005
-# Tempering sets in gradually between these ratios of the heavy weights to the median, so that a
-# small change in the data makes a small change in the result.
-_ORDINARY, _HEAVY_TAILED = 10, 14
+# How many times the median an ordinary weight may be: for scale-free methods, and for others.
+_WIDE_RATIO, _NARROW_RATIO = 10, 3
+# Tempering sets in over this further factor, so that a small change of data has a small effect.
+_ONSET = 1.4
 _LIGHTEST = 1e-3  # of the median
 _FEW_EDGES = 200
 _KNOTS = 65
@@ -64,9 +65,10 @@ def _tempered(graph: BlockGraph, scale_free: bool) -> BlockGraph:
     strays = max(int(_STRAY_SHARE * len(sample)), 1 if graph.directed else 2)
     heavy = float(sample[max(len(sample) - 1 - strays, 0)])
     median = min(float(sample[len(sample) // 2]), heavy)
-    tail = np.log(heavy / median / _ORDINARY) / np.log(_HEAVY_TAILED / _ORDINARY)
-    share = float(np.clip(tail, 0, 1))
-    low, high = _LIGHTEST * median, _ORDINARY * heavy
+    spread = max(heavy / median, median / float(sample[len(sample) // 4]))
+    ordinary = _WIDE_RATIO if scale_free or graph.facts["edges"] < _FEW_EDGES else _NARROW_RATIO
+    share = float(np.clip(np.log(spread / ordinary) / np.log(_ONSET), 0, 1))
+    low, high = _LIGHTEST * median, ordinary * heavy
     if share < 0.01:
         has_strays = ends[0] < low or ends[-1] > high
         return _with_strays_clipped(graph, low, high, scale_free) if has_strays else graph
@@ -77,7 +79,7 @@ def _tempered(graph: BlockGraph, scale_free: bool) -> BlockGraph:
     steepness = min(fitted_steepness(graph, ranks), float(knots.std() / levels.std()))
     weights = engine.map(_blend, links.rows, ranks, low, high, share, steepness)
     engine.journal.warn(
-        "The weights have a heavy tail, so they were drawn closer together, in the same order. "
+        "The weights are widely spread, so they were drawn closer together, in the same order. "
         "Give --raw-weights to keep their proportions."
     )
     engine.journal.record(weights={"tempered": round(share, 2), "steepness": round(steepness, 2)})
