@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,9 @@ import pandas as pd
 import pytest
 from support import planted
 
+import graphlab_spark as gl
 from graphlab_spark.cli import main
+from graphlab_spark.files import open_path
 
 ROOT = Path(__file__).parents[1]
 
@@ -29,6 +32,45 @@ def test_build_then_classify(spark, files, capsys):
     assert json.loads((files / "o/_manifest.json").read_text())["parameters"]["alpha"] == 0.5
     assert main(command) == 2
     assert "already exists" in capsys.readouterr().err
+    next((files / "o").glob("part-*")).unlink()
+    assert main([*command, "--overwrite", "--previous", f"{files}/o"]) == 2
+    assert "is damaged: files are missing" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("error", "exit_status", "status"),
+    [
+        (None, 0, "succeeded"),
+        (ZeroDivisionError(), 1, "failed"),
+        (gl.InputError("bad"), 2, "bad_input"),
+        (gl.GateError("low"), 3, "gate_failed"),
+        (signal.SIGTERM, 143, "stopped"),
+        (signal.SIGINT, 130, "stopped"),
+    ],
+)
+def test_the_status_file_says_how_a_command_ended(
+    spark, remote, monkeypatch, capsys, error, exit_status, status
+):
+    store, path = open_path(spark, f"{remote}/status.json")
+
+    def demo():
+        assert json.loads(store.read(path))["status"] == "running"
+        if isinstance(error, signal.Signals):
+            signal.raise_signal(error)
+        if error:
+            raise error
+        return ""
+
+    monkeypatch.setattr("graphlab_spark.cli.demo.run", demo)
+    assert main(["demo", "--status-file", path]) == exit_status
+    written = json.loads(store.read(path))
+    assert (written["status"], written["exit_status"]) == (status, exit_status)
+    assert capsys.readouterr().err == (f"Error: {written['message']}\n" if error else "")
+
+
+def test_a_mistyped_command_has_a_status_too(tmp_path):
+    assert main(["embed", "--dims", "4", f"--status-file={tmp_path}/new/status.json"]) == 2
+    assert json.loads((tmp_path / "new/status.json").read_text())["status"] == "bad_input"
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,16 @@ def test_one_step_feeds_the_next_and_a_rerun_skips_what_is_done(spark, nightly, 
         json.loads((nightly.parent / "labels/_manifest.json").read_text())["features"]["width"] == 8
     )
     assert len(pd.read_parquet(nightly.parent / "labels")) == 600
+    # The step's output is unchanged, but today's gate is stricter, or a file of it is gone.
+    manifest = nightly.parent / "vectors/_manifest.json"
+    facts = json.loads(manifest.read_text())
+    manifest.write_text(json.dumps(facts | {"status": {"trained": 300, "isolated": 300}}))
+    nightly.write_text(text.replace("dim = 8", "dim = 8\nmin_coverage = 0.9"))
+    assert main(command) == 3
+    nightly.write_text(text)
+    next((nightly.parent / "vectors").glob("part-*")).unlink()
+    assert main(command) == 0
+    assert len(pd.read_parquet(nightly.parent / "vectors")) == 600
     nightly.write_text(text.replace("dim = 8", "dim = 9"))
     assert main(command) == 2
     assert "Give --overwrite" in capsys.readouterr().err

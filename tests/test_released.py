@@ -1,5 +1,6 @@
 """What each release stored, kept in `released/VERSION`, still opens whole."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -34,3 +35,16 @@ def test_stored_vectors_can_be_frozen(spark, home):
     graph, stored = gl.Graph.load(home / "graph"), by_id(pd.read_parquet(home / "vectors"))
     result = gl.embed(graph, gl.TADW(dim=4), previous=home / "vectors", freeze=True)
     assert_array_equal(matrix(by_id(result.toPandas()).vector), matrix(stored.vector))
+
+
+@every_release
+def test_a_previous_result_that_is_not_whole_is_refused(spark, home, tmp_path):
+    graph, previous = gl.Graph.load(home / "graph"), tmp_path / "vectors"
+    shutil.copytree(home / "vectors", previous)
+    part = next(previous.glob("part-*"))
+    pd.read_parquet(part)[:20].to_parquet(part)
+    with pytest.raises(gl.InputError, match="is damaged"):
+        gl.embed(graph, previous_if_exists=previous)
+    (previous / "_manifest.json").write_text('{"format_version"')
+    with pytest.raises(gl.GateError, match="--max-shrink needs the manifest"):
+        gl.embed(graph, previous=gl.Source(previous))

@@ -2,21 +2,33 @@
 
 import logging
 import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+from pyspark.sql import SparkSession
 
 from graphlab_spark.api import results
-from graphlab_spark.errors import InputError
-from graphlab_spark.files import open_path
+from graphlab_spark.engine.failures import explained
+from graphlab_spark.errors import GateError, InputError, without_credentials
+from graphlab_spark.files import Files, is_connect, literal, open_path
 from graphlab_spark.graph.graph import Graph
 from graphlab_spark.graph.job import RESULT_FORMAT_VERSION
-from graphlab_spark.io import manifests
+from graphlab_spark.io import contents, manifests, presence, properties
 from graphlab_spark.io.columns import Input
-from graphlab_spark.io.manifests import TABLE_PREFIX, Manifest, quoted_table
+from graphlab_spark.io.manifests import MANIFEST, REPORT, TABLE_PREFIX, Manifest, quoted_table
 from graphlab_spark.io.publishing import finish_interrupted_swap
+from graphlab_spark.io.source import Source
+from graphlab_spark.io.swap import private_directory
 from graphlab_spark.options import Options, option
 
 log = logging.getLogger("graphlab_spark")
+
+# Whether a result exists, its manifest, and how it is damaged.
+_Found = tuple[bool, Manifest | None, str | None]
+_OUR_PART = re.compile(r"part-\d{5}-\d{4}-\d{5}-\w+\.parquet")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,11 +36,21 @@ class Previous(Options):
     """An earlier result."""
 
     previous: Any = option(
-        None, "The last run's output, to compare with and stay close to. It may be --out."
+        None,
+        "The last run's output, to compare with. embed also stays close to it. It may be --out.",
     )
     previous_if_exists: Any = option(
         None, "The same, for a command line that also serves the first run."
     )
+
+    _needs_manifest = True
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> Self:
+        """Only the shrink gate cannot do without the earlier manifest."""
+        picked = super().pick(values)
+        object.__setattr__(picked, "_needs_manifest", values.get("max_shrink") != 1)
+        return picked
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -45,28 +67,87 @@ class Previous(Options):
         given = self.given
         if given is None:
             return None, None
-        exists, manifest = (
-            _look_up(graph, given) if isinstance(given, str) else (True, results.manifest_of(given))
-        )
+        name = given.data if isinstance(given, Source) else given
+        if not isinstance(name, str | os.PathLike):
+            exists, manifest = True, results.manifest_of(name)
+        else:
+            exists, manifest = self._look_up(graph.spark, os.fspath(name))
         if not exists and self.previous is None:
             log.info("There is no earlier result yet, so this is a first run.")
             return None, None
-        table = graph.node_table(given, "previous")
         if manifest and manifest["command"] != command:
-            raise table.error(f"came from {manifest['command']}, not {command}. Check --previous.")
+            raise InputError(
+                f"The previous result came from {manifest['command']}, not {command}. "
+                "Check --previous."
+            )
         if manifest and manifest["format_version"] > RESULT_FORMAT_VERSION:
-            raise table.error("came from a later release. Upgrade graphlab-spark.")
-        return table, manifest
+            raise InputError(
+                "The previous result came from a later release. Upgrade graphlab-spark."
+            )
+        return graph.node_table(given, "previous"), manifest
+
+    def _look_up(self, spark: SparkSession, name: str) -> tuple[bool, Manifest | None]:
+        shown = without_credentials(name)
+        try:
+            with explained(f"Opening the previous result ({shown})", InputError):
+                exists, manifest, damage = _inspect(spark, name)
+        except manifests.Unreadable as error:
+            if self._needs_manifest:
+                raise GateError(
+                    f"Nothing was published: --max-shrink needs the manifest of {shown}. {error}. "
+                    "To run without that gate, give --max-shrink 1."
+                ) from None
+            return True, None
+        if damage:
+            raise InputError(
+                f"The previous result ({shown}) is damaged: {damage}. Restore it, or run once "
+                "without --previous and --previous-if-exists."
+            )
+        return exists, manifest
 
 
-def _look_up(graph: Graph, name: str) -> tuple[bool, Manifest | None]:
-    spark = graph.spark
+def _inspect(spark: SparkSession, name: str) -> _Found:
     if name.startswith(TABLE_PREFIX):
-        table = name.removeprefix(TABLE_PREFIX)
-        exists = spark.catalog.tableExists(quoted_table(table))
-        return exists, manifests.in_table(spark, table) if exists else None
-    finish_interrupted_swap(spark, name)
+        table = quoted_table(name.removeprefix(TABLE_PREFIX))
+        return _in_table(spark, table) if spark.catalog.tableExists(table) else (False, None, None)
     files, path = open_path(spark, name)
+    if is_connect(spark) and not _client_sees(spark, name):
+        return _on_server(spark, name)
+    finish_interrupted_swap(spark, name)
     if files.exists(f"{path}/_delta_log"):
-        return True, manifests.in_table(spark, manifests.delta_table(path))
-    return bool(files.names(path)) or files.is_file(path), manifests.in_directory(files, path)
+        return _in_table(spark, manifests.delta_table(path))
+    return _in_directory(spark, files, path)
+
+
+def _in_table(spark: SparkSession, table: str) -> _Found:
+    manifest = properties.read_manifest(spark, table)
+    return True, manifest, contents.damaged_rows(spark.table(table), manifest) if manifest else None
+
+
+def _in_directory(spark: SparkSession, files: Files, path: str) -> _Found:
+    names, manifest = files.names(path), manifests.in_directory(files, path)
+    if manifest is None:
+        if MANIFEST in names or REPORT in names or any(map(_OUR_PART.fullmatch, names)):
+            raise manifests.Unreadable(f"Its {MANIFEST} is missing or damaged")
+        return bool(names) or files.is_file(path), None, None
+    if "files" in manifest or manifest["command"] == "build":
+        return True, manifest, contents.damaged_files(files, path, manifest)
+    rows = spark.read.schema("unused int").parquet(literal(path))
+    return True, manifest, contents.damaged_rows(rows, manifest)
+
+
+def _client_sees(spark: SparkSession, name: str) -> bool:
+    files, path = open_path(spark, name)
+    with suppress(OSError):
+        return files.exists(path) or files.exists(private_directory(path))
+    return False
+
+
+def _on_server(spark: SparkSession, path: str) -> _Found:
+    if presence.exists(spark, f"{path}/_delta_log"):
+        return _in_table(spark, manifests.delta_table(path))
+    if presence.exists(spark, f"{path}/{MANIFEST}"):
+        raise manifests.Unreadable(
+            f"This Spark Connect client does not reach its {MANIFEST}, as it would that of a table"
+        )
+    return presence.holds_data(spark, path), None, None

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from graphlab_spark.cli.app import Exporting, Variables
 from graphlab_spark.cli.planning import PLAN
 from graphlab_spark.cli.spark import Connection
+from graphlab_spark.cli.status import Scheduling
 from graphlab_spark.cli.steps import STEPS
 from graphlab_spark.options import Options, flag
 
@@ -29,6 +30,7 @@ def _sections() -> Iterator[str]:
         for group in step.groups:
             users.setdefault(group, []).append(step.name)
     users |= {Variables: ["run"], Exporting: ["export"], Connection: ["every command"]}
+    users[Scheduling] = ["every command"]
     yield "## Commands"
     for group, commands in users.items():
         yield f"### {_summary(group).partition('.')[0]}\n\nFor {', '.join(commands)}."

@@ -14,6 +14,11 @@ from graphlab_spark.io.manifests import Manifest
 Report = Callable[[], str] | None
 
 
+def tag(name: str) -> str:
+    """Stands for an output in the name of a directory."""
+    return hashlib.sha256(name.encode()).hexdigest()[:12]
+
+
 class Destination(ABC):
     name = ""  # tells it from every other output
     kept: Folder | None = None  # holds the files of a result that is not published
@@ -37,8 +42,7 @@ class Destination(ABC):
 
     def resume_directory(self, work_dir: str | None) -> str | None:
         """Where a rerun would look for saved state."""
-        tag = hashlib.sha256(self.name.encode()).hexdigest()[:12]
-        return f"{work_dir}/.graphlab-resume-{tag}" if work_dir and self.name else None
+        return f"{work_dir}/.graphlab-resume-{tag(self.name)}" if work_dir and self.name else None
 
     @abstractmethod
     def commit(self, schema: StructType | None, manifest: Manifest, report: Report) -> None: ...

@@ -5,30 +5,27 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from pyspark.sql import SparkSession
-
+from graphlab_spark.errors import GraphLabError
 from graphlab_spark.files import Files
 
 MANIFEST = "_manifest.json"
 REPORT = "_report.html"
 TABLE_PREFIX = "table:"
-TABLE_PROPERTY = "graphlab.manifest"
 
 Manifest = dict[str, Any]
 
 
-def as_json(manifest: Manifest, indent: int | None = 2) -> str:
-    return json.dumps(manifest, indent=indent, ensure_ascii=False, default=str)
+class Unreadable(GraphLabError):
+    """There is a manifest, but it is damaged or hidden from us."""
+
+
+def as_json(manifest: Manifest) -> str:
+    return json.dumps(manifest, indent=2, ensure_ascii=False, default=str)
 
 
 def in_directory(files: Files, directory: str) -> Manifest | None:
     path = f"{directory}/{MANIFEST}"
-    return _ours(files.read(path)) if files.exists(path) else None
-
-
-def in_table(spark: SparkSession, name: str) -> Manifest | None:
-    properties = spark.sql(f"SHOW TBLPROPERTIES {quoted_table(name)}").collect()
-    return next((_ours(row.value) for row in properties if row.key == TABLE_PROPERTY), None)
+    return parse(files.read(path)) if files.exists(path) else None
 
 
 def quoted_table(name: str) -> str:
@@ -42,7 +39,8 @@ def delta_table(path: str) -> str:
     return f"delta.`{path.replace('`', '``')}`"
 
 
-def _ours(text: str | bytes) -> Manifest | None:
+def parse(text: str | bytes) -> Manifest | None:
+    """None if the text is no manifest of ours."""
     with suppress(ValueError, KeyError, TypeError):
         manifest = json.loads(text)
         if "graphlab-spark" in manifest["versions"]:

@@ -5,22 +5,25 @@ Once the new files are complete, a file `ready` names them. From then on the swa
 carried forward, by this run or, if it is killed, by the next.
 """
 
+import logging
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from graphlab_spark.engine.workspace import Workspace
-from graphlab_spark.errors import InputError, without_credentials
-from graphlab_spark.files import Files, open_path, renames_atomically, spark_sees_the_same
-from graphlab_spark.io import manifests
+from graphlab_spark.errors import GraphLabError, InputError, without_credentials
+from graphlab_spark.files import open_path, spark_sees_the_same
+from graphlab_spark.io import contents, leftovers, manifests
 from graphlab_spark.io.destination import Destination, Report
 from graphlab_spark.io.lease import Lease
 from graphlab_spark.io.manifests import MANIFEST, REPORT, TABLE_PREFIX, Manifest
+from graphlab_spark.io.swap import GUARD, private_directory, swap
 
-# Where renames are copies, this file makes readers fail while the directory is half changed.
-GUARD = "0-being-replaced.parquet"
+log = logging.getLogger("graphlab_spark")
+
 _OUR_NAMES = re.compile(
     r"part-.*|\..*\.crc|\.[0-9a-f]{32}|\.DS_Store|_SUCCESS|_committed.*|_started.*|_manifest\.json|_report\.html"
 )
@@ -36,7 +39,7 @@ class DirectoryPublication(Destination):
         parent, _, name = self.path.rpartition("/")
         if not name or parent.endswith(":/"):
             raise InputError(f"--out {self.shown} is the root of a store. Name a directory in it.")
-        self.name, self.private = self.path, _private_directory(self.path)
+        self.name, self.private = self.path, private_directory(self.path)
         if not spark_sees_the_same(spark, self.files, self.private):
             raise InputError(
                 f"This Spark Connect client and its server do not both reach {self.shown}. "
@@ -45,6 +48,7 @@ class DirectoryPublication(Destination):
             )
         self._lease = Lease(self.files, self.private, self.shown)
         self.staging = f"{self.private}/new-{self._lease.id}"
+        self._ready = f"{self.private}/ready-{self._lease.id}"
         try:
             self._recover()
         except BaseException:
@@ -57,7 +61,7 @@ class DirectoryPublication(Destination):
             return None
         manifest = manifests.in_directory(self.files, self.path) if names else None
         tables = _STORE_TABLES if manifest and manifest["command"] == "build" else ()
-        foreign = [name for name in names if not _OUR_NAMES.fullmatch(name) and name not in tables]
+        foreign = [n for n in names if not _OUR_NAMES.fullmatch(n) and n not in (*tables, GUARD)]
         if manifest is None or foreign:
             raise InputError(
                 f"{self.shown} already exists, and holds what graphlab-spark did not write"
@@ -74,9 +78,13 @@ class DirectoryPublication(Destination):
                 )
         return manifest
 
+    def damage(self, manifest: Manifest) -> str | None:
+        return contents.damaged_files(self.files, self.path, manifest)
+
     def stage(self, workspace: Workspace, work_dir: str | None) -> str:
-        # If this run is killed, the next one deletes its scratch.
+        # If this run is killed, the next one deletes its scratch, even from another machine.
         self.files.write(f"{self.private}/scratch", workspace.root.encode())
+        leftovers.remove_near(self.files, self.path)
         return self.staging
 
     def resume_directory(self, work_dir: str | None) -> str:
@@ -87,27 +95,45 @@ class DirectoryPublication(Destination):
 
     def commit(self, schema: StructType | None, manifest: Manifest, report: Report) -> None:
         self._schema = schema
+        manifest["files"] = contents.listing(self.files, self.staging)
         if report:
             self.files.write(f"{self.staging}/{REPORT}", report().encode())
         self.files.write(f"{self.staging}/{MANIFEST}", manifests.as_json(manifest).encode())
         self._lease.require_held()
         self.existing([])  # Someone may have put files there meanwhile.
-        self.files.write(f"{self.private}/ready-{self._lease.id}", b"")
-        _swap(self.files, self.path, self._lease.id)
+        self.files.write(self._ready, b"")
+        try:
+            damage = self._swap()
+        except Exception:
+            # Readers may be without a result just now, so this cannot wait for the next run.
+            damage = self._swap() if self.files.exists(self._ready) else None
+        published = manifests.in_directory(self.files, self.path) or {}
+        if damage or published.get("files") != manifest["files"]:
+            raise GraphLabError(
+                f"The new result was not published to {self.shown}, because the store did not "
+                f"keep it whole: {damage or 'its manifest is not there'}. Run the job again."
+            )
 
     def close(self) -> None:
         try:
-            if not self.files.exists(f"{self.private}/ready-{self._lease.id}"):
+            with suppress(Exception):  # The next run does whatever is left undone.
+                if self.files.exists(self._ready):  # The swap was interrupted.
+                    self._swap()
                 self.files.delete(self.staging)
-            self.files.delete(f"{self.private}/scratch")
+                if self._lease.is_held():
+                    self.files.delete(f"{self.private}/scratch")
         finally:
             self._lease.end()
-        self.files.delete(self.private, only_if_empty=True)
+
+    def _swap(self) -> str | None:
+        self._lease.require_held()
+        return swap(self.files, self.path, self._lease.id)
 
     def _recover(self) -> None:
         for name in self.files.names(self.private):
-            if name.startswith("ready-"):
-                _swap(self.files, self.path, name.removeprefix("ready-"))
+            run = name.removeprefix("ready-")
+            if run != name and (damage := swap(self.files, self.path, run)):
+                log.info("The result of an interrupted run is not used: %s.", damage)
         for name in self.files.names(self.private):
             if name == "scratch":
                 root = self.files.read(f"{self.private}/scratch").decode()
@@ -120,45 +146,5 @@ class DirectoryPublication(Destination):
 def finish_interrupted_swap(spark: SparkSession, out: str) -> None:
     """Call this before reading an earlier result."""
     files, path = open_path(spark, out)
-    if any(name.startswith("ready-") for name in files.names(_private_directory(path))):
+    if any(name.startswith("ready-") for name in files.names(private_directory(path))):
         DirectoryPublication(spark, out).close()
-
-
-def _private_directory(path: str) -> str:
-    parent, _, name = path.rpartition("/")
-    return f"{parent}/.{name}.graphlab"
-
-
-def _swap(files: Files, path: str, run: str) -> None:
-    """Every step may be repeated."""
-    new, old, cleared, ready = (
-        f"{_private_directory(path)}/{kind}-{run}" for kind in ("new", "old", "cleared", "ready")
-    )
-    if renames_atomically(path):
-        if files.exists(new):
-            if files.exists(path):
-                files.rename(path, old)
-            files.rename(new, path)
-    else:
-        files.write(f"{path}/{GUARD}", b"graphlab-spark is replacing this result.\n")
-        if not files.exists(cleared):
-            files.delete(f"{path}/{MANIFEST}")
-            for name in files.names(path):
-                if name != GUARD:
-                    files.delete(f"{path}/{name}")
-            files.write(cleared, b"")
-        _move_contents(files, new, path)
-        files.delete(f"{path}/{GUARD}")
-    for leftover in (ready, old, new, cleared):
-        files.delete(leftover)
-
-
-def _move_contents(files: Files, source: str, target: str) -> None:
-    for name in sorted(files.names(source), key=lambda name: name in (MANIFEST, "_SUCCESS")):
-        if files.is_file(f"{source}/{name}"):
-            files.delete(f"{target}/{name}")
-            files.rename(f"{source}/{name}", f"{target}/{name}")
-        else:
-            files.write(f"{target}/{name}/{GUARD}", b"graphlab-spark is replacing this table.\n")
-            _move_contents(files, f"{source}/{name}", f"{target}/{name}")
-            files.delete(f"{target}/{name}/{GUARD}")

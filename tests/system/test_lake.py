@@ -9,6 +9,9 @@ from every_method import CLASSIFIERS, EDGES, KNOWN, TRUTH, assert_agrees
 from services import free_port, jars, running
 
 import graphlab_spark as gl
+from graphlab_spark.io import properties
+from graphlab_spark.io.manifests import quoted_table
+from graphlab_spark.io.replacing import Replacement
 
 SECRET = "not-a-real-secret"
 
@@ -74,6 +77,69 @@ def test_tables_in_and_out_in_one_commit(spark, provider, place):
     assert json.loads(stored)["previous"]["changed"] == 0
     with pytest.raises(gl.InputError, match="did not write it"):
         gl.walk(EDGES, out=f"table:{place}.edges", overwrite=True)
+
+
+def manifest_of(spark, table):
+    return properties.read_manifest(spark, quoted_table(table))
+
+
+@pytest.mark.parametrize(("provider", "place"), [("iceberg", "ice.db"), ("delta", "default")])
+def test_replacing_a_table_changes_only_its_rows_and_manifest(spark, provider, place, monkeypatch):
+    """The table is as its owner and release 0.3.0 left it, with a manifest that Spark redacts."""
+    table = f"{place}.owned"
+    first = gl.classify(EDGES, KNOWN, CLASSIFIERS[1])
+    old = json.loads(json.dumps(gl.facts(first))) | {"inputs": {"edges": "hourly.parquet"}}
+    old.pop("rows", None)
+    settings = {"graphlab.manifest": json.dumps(old), "docs.url": "wiki", "comment": "ours"} | (
+        {"delta.enableChangeDataFeed": "true", "delta.logRetentionDuration": "interval 90 days"}
+        if provider == "delta"
+        else {"history.expire.min-snapshots-to-keep": "9"}
+    )
+    commented = first.withMetadata("label", {"comment": "the class"})
+    writer = commented.writeTo(table).using(provider).partitionedBy("status")
+    for key, value in settings.items():
+        writer = writer.tableProperty(key, value)
+    writer.create()
+    assert manifest_of(spark, table) == old
+
+    def setup():
+        stored = properties._unredacted(spark, quoted_table(table), provider)
+        described = spark.sql(f"DESCRIBE EXTENDED {table}").collect()
+        return [row for row in described if row[0] not in ("Table Properties", "Statistics")], {
+            key: value for key, value in stored.items() if not key.startswith("graphlab")
+        }
+
+    def run(edges=EDGES, known=KNOWN, previous=f"table:{table}"):
+        options = {"out": f"table:{table}", "previous": previous, "overwrite": True}
+        return gl.classify(edges, known, CLASSIFIERS[1], **options)
+
+    before = setup()
+    with pytest.raises(gl.GateError, match="half-loaded"):
+        run(EDGES[::2])
+    monkeypatch.setattr(properties, "_LONGEST", 2000)
+    result = run()
+    assert_agrees(result.toPandas(), CLASSIFIERS[1], 1)
+    assert setup() == before
+    assert manifest_of(spark, table) == json.loads(json.dumps(gl.facts(result)))
+
+    if provider == "delta":
+        changes = spark.sql(f"SELECT * FROM table_changes('{table}', 1)")
+        assert changes.count() == 2 * len(TRUTH)
+    else:
+        # A run that dies before it sets the property has still committed its manifest's gist.
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr(Replacement, "_alter", lambda *_: 1 / 0)
+            run()
+        assert manifest_of(spark, table)["run"] != gl.facts(result)["run"]
+
+    # Other classes change a column's metadata.
+    result = run(known={node: label + label for node, label in KNOWN.items()}, previous=None)
+    assert setup() == before
+    if provider == "delta":
+        assert result.schema["probabilities"].metadata != first.schema["probabilities"].metadata
+    spark.sql(f"DELETE FROM {table} WHERE status = 'given'")
+    with pytest.raises(gl.InputError, match="is damaged: it has"):
+        run()
 
 
 def test_delta_and_iceberg_directories(spark, tmp_path):
