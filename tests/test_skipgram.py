@@ -1,14 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
-from support import dataset, embed, matrix, needs_data, planted
+from support import block_graph, dataset, embed, matrix, needs_data, planted
+from traffic import counted
 
 from graphlab_spark import DeepWalk, InputError
-from graphlab_spark.embedding import tiles
-from graphlab_spark.embedding.pairs import chances_by_gap, sample_pairs
-from graphlab_spark.walks.corpus import Sentences, StoredCorpus
+from graphlab_spark.embedding import model_rows, sharded_skipgram, skipgram, tiles
+from graphlab_spark.engine import Blocks, Engine
+from graphlab_spark.engine.kernels import use_threads
+from graphlab_spark.graph.compact import Compact
+from graphlab_spark.linalg.tall import random_rows
 
 
 def accuracy(vectors, truth):
@@ -80,24 +85,93 @@ def test_sparse_citation_graphs_do_not_diverge(name, floor):
     assert accuracy(vectors, dataset(name, "labels").set_index("id").label) > floor
 
 
-@pytest.mark.parametrize("memory", [1 << 20, 6 << 20])
-def test_blocks_with_little_memory_train_on_every_walk(memory):
-    """Walks then come in batches and pairs in lots, over several rotations."""
+def trained(edges, method, **options):
+    """The vectors from a fixed start, and the engine that counted the training alone."""
+    graph = block_graph(edges, **options)
+    start = graph.engine.map(random_rows, graph.positions(), method.dim, np.uint64(0))
+    engine = counted(graph)
+    train = sharded_skipgram.train if engine.blocks > 1 else skipgram.train
+    return np.vstack(train(graph, method, method, start, method.dim).inner), engine
+
+
+@pytest.mark.parametrize("blocks", [2, 16])
+def test_blocks_learn_as_much_as_one(blocks):
     edges, truth = planted(0, homophily=0.7)
-    method = DeepWalk(dim=16, epochs=2)
-    roomy, tight = (embed(edges, method, blocks=3, memory=room) for room in (4 << 30, memory))
-    assert accuracy(tight, truth) > accuracy(roomy, truth) - 0.02
-    assert tight.attrs["loss"] == pytest.approx(roomy.attrs["loss"], rel=0.1)
-    again = embed(edges.sample(frac=1, random_state=0), method, blocks=3, memory=memory)
-    assert_array_equal(matrix(again.vector), matrix(tight.vector))
+    one, many = (embed(edges, DeepWalk(dim=16, epochs=2), blocks=n) for n in (1, blocks))
+    assert accuracy(many, truth) > accuracy(one, truth) - 0.02
+    assert many.attrs["loss"] == pytest.approx(one.attrs["loss"], rel=0.06)
 
 
-def test_lots_share_out_the_pairs():
-    walks = np.random.default_rng(0).integers(50, size=(200, 10), dtype=np.uint32)
-    given = StoredCorpus(Sentences.of(walks), 50), chances_by_gap(5, 2), np.uint64(1), False
-    lots = [sample_pairs(*given, (number, 3)).pairs for number in range(3)]
-    assert min(map(len, lots)) > 500
-    assert_array_equal(np.sort(np.concatenate(lots)), np.sort(sample_pairs(*given).pairs))
+@pytest.mark.parametrize("directed", [False, True])
+def test_row_order_threads_and_travelling_walkers_do_not_change_sharded_vectors(directed):
+    edges, method = planted(0, degree=4)[0], DeepWalk(dim=8, walks=4, length=12, epochs=2)
+    first, copied = trained(edges, method, blocks=3, directed=directed)
+    with use_threads(2):
+        again, travelled = trained(edges[::-1], method, blocks=3, directed=directed, memory=1)
+    assert travelled.exchanges > copied.exchanges
+    assert_array_equal(again, first)
+
+
+def test_each_worker_sends_less_as_workers_are_added():
+    edges, method, sent = planted(0, nodes=3000, degree=4)[0], DeepWalk(walks=5), []
+    for blocks, rounds in [(2, 6), (8, 3), (64, 3)]:
+        vectors, engine = trained(edges, method, blocks=blocks)
+        assert engine.exchanges <= 3 + 2 * rounds
+        assert engine.collects == 1
+        sent.append(engine.sent.mean())
+    model = 2 * vectors.nbytes
+    assert 2 * model > sent[0] > sent[1] > sent[2]
+
+
+def test_a_model_that_fits_no_worker_is_pulled_a_little_at_a_time(monkeypatch):
+    (edges, truth), pulled, expanded = planted(0, nodes=9000), [], model_rows.expanded
+    monkeypatch.setattr(model_rows, "expanded", lambda c: pulled.append(len(c)) or expanded(c))
+    vectors = embed(edges, DeepWalk(dim=8, walks=2, length=20), blocks=8, memory=1)
+    assert max(pulled) < 9000 / 4
+    assert accuracy(vectors, truth) > 0.95
+
+
+def test_changes_at_right_angles_add_up_and_parallel_ones_are_averaged():
+    kept = Compact(np.full((3, 2, 2), 100, np.int16), np.full((3, 2), 0.01, np.float32))
+    steps = np.array([[4, 0], [2, 2], [0, 3], [2, 2]], np.int8)
+    changes = Compact(np.stack([steps, -steps], axis=1), np.full((4, 2), 0.1, np.float32))
+    model_rows.merge(kept, np.array([0, 1, 0, 1]), changes)
+    moved = kept.values * kept.scales[:, :, None] - 1
+    assert_allclose(moved[:, 0], [[0.4, 0.3], [0.2, 0.2], [0, 0]], atol=1e-4)
+    assert_allclose(moved[:, 1], -moved[:, 0], atol=1e-4)
+
+
+def test_one_block_trains_in_steps_that_do_not_change_the_vectors(monkeypatch):
+    edges, method, steps = planted(0)[0], DeepWalk(dim=8, walks=2, epochs=2), []
+    monkeypatch.setattr(skipgram, "TOKENS_PER_PART", 5000)
+    whole = trained(edges, method)[0]
+    monkeypatch.setattr(skipgram, "_TOKENS_PER_CALL", 12_000)
+    monkeypatch.setattr(Engine, "progress", lambda _, done, total, unit: steps.append(done / total))
+    assert_array_equal(trained(edges, method)[0], whole)
+    assert steps == pytest.approx(np.arange(1, 9) / 8)
+
+
+@pytest.mark.parametrize("failing", [0, 2])
+def test_training_fails_when_one_thread_does(monkeypatch, failing):
+    kernel = tiles._train
+
+    def one_fails(*args):
+        if args[-2] == failing:
+            raise MemoryError
+        kernel(*args)
+
+    monkeypatch.setattr(tiles, "_train", one_fails)
+    with pytest.raises(MemoryError):
+        embed(planted(0)[0], DeepWalk(dim=8, walks=1), threads=3)
+
+
+def test_a_corpus_gives_the_same_vectors_whichever_blocks_read_it():
+    graph, method = block_graph(planted(0)[0], blocks=3), DeepWalk(dim=8)
+    walks, found = np.random.default_rng(0).integers(600, size=(900, 7), dtype=np.uint32), []
+    for parts in (np.split(walks, [0, 0]), np.split(walks[::-1], [100, 500])):
+        read = Blocks([(part.ravel(), np.arange(len(part) + 1) * 7) for part in parts])
+        found.append(np.vstack(method.vectors(replace(graph, walks=read)).inner))
+    assert_array_equal(*found)
 
 
 @pytest.mark.parametrize(("loss", "by_chance"), [("negative", 6), ("hierarchical", np.log2(600))])

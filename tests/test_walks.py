@@ -4,7 +4,8 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.stats import chisquare
-from support import adjacency, random_edges, run
+from support import adjacency, block_graph, random_edges, run
+from traffic import counted
 
 from graphlab_spark.walks.job import Walks, walk
 
@@ -61,11 +62,29 @@ def test_walks_go_9_to_1():
     assert Counter(paths)[0, 1] == pytest.approx(9000, abs=120)
 
 
-@pytest.mark.parametrize("blocks", [1, 3])
-def test_a_walk_ends_at_a_dead_end(blocks):
-    paths = walks_of(
-        [("x", "b"), ("b", "c")], {"walks": 1, "q": 2}, directed=True, nodes=["a"], blocks=blocks
-    )
+@pytest.mark.parametrize("blocks", [2, 8, 64])
+def test_a_graph_that_fits_is_copied_once_and_no_walker_travels(blocks):
+    graph = block_graph(random_edges(0, nodes=5000, count=50_000), blocks=blocks)
+    engine = counted(graph)
+    list(walk(Walks(p=0.5, q=2), graph).batches(engine))
+    assert (engine.exchanges, engine.collects) == (2, 1)
+    own_share = (4 * graph.arc_count + 16 * graph.node_count) / blocks
+    assert engine.sent.mean() < (blocks - 1) * (own_share + 1000)
+
+
+@pytest.mark.parametrize("blocks", [2, 8, 64])
+def test_travelling_walkers_cost_an_exchange_a_step(blocks):
+    graph = block_graph(random_edges(0, nodes=20_000, count=20_000), blocks=blocks, memory=1)
+    engine = counted(graph)
+    list(walk(Walks(walks=1, length=6), graph).batches(engine))
+    assert engine.exchanges <= 5 + 3  # Walkers also go home, and ids are asked for and sent.
+    assert engine.sent.sum() < 40 * 6 * 20_000 + 250 * engine.exchanges * blocks**2
+
+
+@pytest.mark.parametrize(("blocks", "memory"), [(1, 1), (3, 1), (3, 4 << 30)])
+def test_a_walk_ends_at_a_dead_end(blocks, memory):
+    options = {"directed": True, "nodes": ["a"], "blocks": blocks, "memory": memory}
+    paths = walks_of([("x", "b"), ("b", "c")], {"walks": 1, "q": 2}, **options)
     assert paths == [("a",), ("b", "c"), ("c",), ("x", "b", "c")]
 
 
@@ -73,6 +92,7 @@ def test_a_walk_ends_at_a_dead_end(blocks):
 def test_a_hub_with_a_million_leaves_has_no_neighbour_cap(blocks):
     leaves = np.arange(1, 1_000_001)
     method = Walks(p=0.5, q=2, walks=1, length=3)
-    corpus = run(partial(walk, method), np.stack([0 * leaves, leaves], axis=1), blocks=blocks)
+    edges = np.stack([0 * leaves, leaves], axis=1)
+    corpus = run(partial(walk, method), edges, blocks=blocks, threads=2, memory=1)
     ends = np.concatenate(corpus.walk.to_numpy())[2::3]
     assert len(np.unique(ends)) == pytest.approx(1e6 * (1 - 1 / np.e), rel=0.01)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from graphlab_spark.embedding import cooccurrence, rotation, skipgram, with_gensim
+from graphlab_spark.embedding import cooccurrence, sharded_skipgram, skipgram, with_gensim
 from graphlab_spark.embedding.gradients import padded
 from graphlab_spark.embedding.method import Embedder, WarmStart
 from graphlab_spark.embedding.spectral import across_types
@@ -52,7 +52,7 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
             return words + walking_footprint(self, size, 0)
         start = skipgram.start_footprint(size, self.dim)
         if size.blocks > 1:
-            return start.or_later(rotation.footprint(self, size, self.dim))
+            return start.or_later(sharded_skipgram.footprint(self, size, self.dim))
         model = Footprint(per_node=12 * padded(self.dim) + 64, fixed=150 << 20)
         return start.or_later(model + walking_footprint(self, size, 0))
 
@@ -83,11 +83,8 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
         return self._train(graph, cold) if warm is None else warm
 
     def _train(self, graph: BlockGraph, start: Blocks[Array]) -> Blocks[Array]:
-        engine = graph.engine
-        if engine.blocks > 1:
-            vectors = rotation.train(graph, self, self, start, self.dim)
-        else:
-            vectors = self._in_one_task(graph, skipgram.train, start, self.seed, engine.progress)
+        train = sharded_skipgram.train if graph.engine.blocks > 1 else skipgram.train
+        vectors = train(graph, self, self, start, self.dim)
         return across_types(graph, vectors, self.dim)
 
     def _in_one_task(

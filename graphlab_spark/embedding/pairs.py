@@ -14,21 +14,15 @@ def chances_by_gap(window: int, pairs_per_token: float) -> Array:
     return np.minimum(band * pairs_per_token / band.sum(), 1)
 
 
-def sample_pairs(
-    corpus: Corpus, chances: Array, key: np.uint64, both_ways: bool, lot: tuple[int, int] = (0, 1)
-) -> Entries:
-    """Keep two nodes d steps apart with `chances[d - 1]`: both ways round, or one way at random.
-
-    With a `lot` of (i, n), only the i-th of n random shares of the walks is read.
-    """
+def sample_pairs(corpus: Corpus, chances: Array, key: np.uint64, both_ways: bool) -> Entries:
+    """Keep two nodes d steps apart with `chances[d - 1]`: both ways round, or one way at random."""
     room_per_token = (1 + both_ways) * min(chances.sum() * 1.5 + 1, len(chances))
 
     def sample(walks: range) -> Array:
         part = corpus.part(walks)
         keys = walk_hashes(part) ^ key
         out = np.empty(int(len(part.tokens) * room_per_token) + 2, np.uint64)
-        chosen = np.flatnonzero(keys % np.uint64(lot[1]) == lot[0])
-        found = _sample(part.tokens, part.offsets, keys, chosen, chances, both_ways, out)
+        found = _sample(part.tokens, part.offsets, keys, chances, both_ways, out)
         return out[:found].copy()
 
     parts = in_parallel(sample, corpus.spans(TOKENS_PER_PART))
@@ -37,16 +31,10 @@ def sample_pairs(
 
 @kernel
 def _sample(
-    tokens: Array,
-    offsets: Array,
-    keys: Array,
-    walks: Array,
-    chances: Array,
-    both_ways: bool,
-    out: Array,
+    tokens: Array, offsets: Array, keys: Array, chances: Array, both_ways: bool, out: Array
 ) -> int:
     found = 0
-    for walk in walks:
+    for walk in range(len(keys)):
         for i in range(offsets[walk], offsets[walk + 1]):
             key = draw(keys[walk], i - offsets[walk])
             for gap in range(1, min(len(chances) + 1, offsets[walk + 1] - i)):

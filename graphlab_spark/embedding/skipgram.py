@@ -1,24 +1,26 @@
-"""Trains skip-gram in one task, on walks that are made as they are needed."""
+"""Trains skip-gram in one block, on walks that are made as they are needed."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from graphlab_spark.embedding import tiles
 from graphlab_spark.embedding.gradients import padded
 from graphlab_spark.embedding.spectral import Spectral
-from graphlab_spark.engine import Array, Blocks, Footprint, Size, aligned_zeros
+from graphlab_spark.engine import Array, Blocks, Engine, Footprint, Size, aligned_zeros
 from graphlab_spark.graph.assembly import both_ways
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.sampling import alias_tables, stream
 from graphlab_spark.linalg.tall import random_rows
 from graphlab_spark.options import Options, option
-from graphlab_spark.walks.corpus import Corpus, Sentences
+from graphlab_spark.walks.batches import corpus_batches, token_count
+from graphlab_spark.walks.corpus import TOKENS_PER_PART, Corpus, Sentences
+from graphlab_spark.walks.walking import Walking
 
 _FIRST_RATE, _LAST_RATE = 0.015, 0.004  # The last is a share of the first.
 _SHARED_NEGATIVES = 24
+_TOKENS_PER_CALL = 4 * TOKENS_PER_PART
 _START_DIM, _START_LENGTH = 128, 1.5
 
 
@@ -53,37 +55,85 @@ class Training(Options):
         return self.negative or 5
 
 
+class Trainer:
+    """Trains a model in place, on some walks at a time."""
+
+    def __init__(
+        self, model: tiles.Model, training: Training, key: np.uint64, first_tile: int = 0
+    ) -> None:
+        self.model, self.training, self.key, self.next_tile = model, training, key, first_tile
+        nodes, dim = model.inputs.shape
+        band = tiles.window_weights(training.reach)
+        self.batch = tiles.new_batch(nodes, band, _SHARED_NEGATIVES, dim)
+
+    def train(self, sentences: Sentences, before: float, after: float) -> None:
+        """`before` and `after` are the shares of the whole training that are then done."""
+        spans = _tile_spans(sentences, self.training.reach)
+        rates = learning_rates(self.training, before, after, len(spans))
+        work = tiles.Tiles(sentences.tokens, sentences.tokens, spans, rates, self.next_tile)
+        tiles.train(self.model, work, self.batch, self.training.negatives, self.key)
+        self.next_tile += len(spans)
+
+    def take_loss(self) -> Array:
+        """The summed loss since the last call, and the pairs that it was measured on."""
+        loss = self.batch.losses.sum(axis=0)
+        self.batch.losses[:] = 0
+        return loss
+
+
+class _State(NamedTuple):
+    trainer: Trainer
+    seen: Array  # whether a node has been on a walk of two or more
+    losses: Array  # passes × (loss, pairs)
+
+
 def train(
-    corpus: Corpus,
-    training: Training,
-    start: Array,
-    seed: int,
-    progress: Callable[[float, float, str], None],
-) -> tuple[Array, list[float]]:
-    """The vectors, with zeros for nodes that are in no pair, and the mean loss of each pass."""
-    (nodes, dim), inputs = start.shape, with_padding(start)
-    noise = noise_table(corpus.frequencies())
-    model = tiles.new_model(inputs, with_padding(start), noise)
-    batch = tiles.new_batch(
-        nodes, tiles.window_weights(training.reach), _SHARED_NEGATIVES, padded(dim)
+    graph: BlockGraph, walking: Walking, training: Training, start: Blocks[Array], dim: int
+) -> Blocks[Array]:
+    """In one block. The vectors, with zeros for nodes that are in no pair."""
+    engine, (corpus,) = graph.engine, corpus_batches(graph, walking, 0)
+    state = engine.map(_begin, corpus, training, start, stream(walking.seed, "negatives"))
+    engine.forget(start)
+    del start
+    calls = -(-token_count(graph, walking) // _TOKENS_PER_CALL)
+    walks = engine.total(engine.map(len, corpus))
+    for done in range(training.epochs * calls):
+        state = engine.map(_advance, state, corpus, *divmod(done, calls), calls)
+        engine.progress((done + 1) * walks / calls, training.epochs * walks, "walks")
+    vectors, losses = engine.split(engine.map(_finish, state, dim), 2)
+    record_losses(engine, losses)
+    return vectors
+
+
+def record_losses(engine: Engine, losses: Blocks[Array]) -> None:
+    engine.journal.record(
+        loss=[float(loss / max(pairs, 1)) for loss, pairs in engine.total(losses)]
     )
-    seen, losses, tile_count = np.zeros(nodes, bool), [], 0
-    for epoch in range(training.epochs):
-        batch.losses[:] = 0
-        for sentences, span in _with_shares(corpus):
-            spans = _tile_spans(sentences, training.reach)
-            before, after = ((epoch + share) / training.epochs for share in span)
-            rates = learning_rates(training, before, after, len(spans))
-            work = tiles.Tiles(sentences.tokens, sentences.tokens, spans, rates, tile_count)
-            tiles.train(model, work, batch, training.negatives, stream(seed, "negatives"))
-            seen[sentences.paired_tokens()] = True
-            tile_count += len(spans)
-            progress(after * training.epochs * len(corpus), training.epochs * len(corpus), "walks")
-        loss, pairs = batch.losses.sum(axis=0)
-        losses.append(float(loss / max(pairs, 1)))
-    del model
-    inputs[~seen] = 0
-    return np.ascontiguousarray(inputs[:, :dim]), losses
+
+
+def _begin(corpus: Corpus, training: Training, start: Array, key: np.uint64) -> _State:
+    noise = noise_table(corpus.frequencies())
+    model = tiles.new_model(with_padding(start), with_padding(start), noise)
+    seen, losses = np.zeros(len(start), bool), np.zeros((training.epochs, 2))
+    return _State(Trainer(model, training, key), seen, losses)
+
+
+def _advance(state: _State, corpus: Corpus, epoch: int, call: int, calls: int) -> _State:
+    """One of the `calls` that a pass is cut into, so that a checkpoint can fall between them."""
+    trainer, parts, epochs = state.trainer, corpus.spans(TOKENS_PER_PART), len(state.losses)
+    for walks in parts[len(parts) * call // calls : len(parts) * (call + 1) // calls]:
+        sentences = corpus.part(walks)
+        before, after = ((epoch + at / len(corpus)) / epochs for at in (walks.start, walks.stop))
+        trainer.train(sentences, before, after)
+        state.seen[sentences.paired_tokens()] = True
+    state.losses[epoch] += trainer.take_loss()
+    return state
+
+
+def _finish(state: _State, dim: int) -> tuple[Array, Array]:
+    inputs = state.trainer.model.inputs
+    inputs[~state.seen] = 0
+    return np.ascontiguousarray(inputs[:, :dim]), state.losses
 
 
 def spectral_start(graph: BlockGraph, dim: int, seed: int) -> Blocks[Array]:
@@ -122,14 +172,6 @@ def with_padding(vectors: Array) -> Array:
     copy = aligned_zeros(len(vectors), padded(vectors.shape[1]))
     copy[:, : vectors.shape[1]] = vectors
     return copy
-
-
-def _with_shares(corpus: Corpus) -> Iterator[tuple[Sentences, tuple[float, float]]]:
-    """Each part of the corpus, and the share of the whole at which it starts and ends."""
-    done = 0
-    for sentences in corpus.parts():
-        yield sentences, (done / len(corpus), (done + len(sentences)) / len(corpus))
-        done += len(sentences)
 
 
 def _tile_spans(sentences: Sentences, window: int) -> Array:

@@ -18,8 +18,8 @@ from graphlab_spark.embedding.gradients import (
     sigmoid,
     two_steps,
 )
-from graphlab_spark.engine import Array, aligned_zeros, in_parallel, inline, kernel
-from graphlab_spark.engine.barrier import wait_for_all
+from graphlab_spark.engine import Array, aligned_zeros, inline, kernel
+from graphlab_spark.engine.barrier import in_step, wait_for_all
 from graphlab_spark.engine.kernels import thread_count
 from graphlab_spark.engine.lanes import (
     absolute,
@@ -63,7 +63,6 @@ class Batch(NamedTuple):
     curvature: Array  # 2 × tiles × rows
     steps: Array  # 2 × tiles × rows × dim
     losses: Array  # tiles × (loss, pairs)
-    arrivals: Array
 
 
 def new_model(inputs: Array, contexts: Array, noise: Array) -> Model:
@@ -82,7 +81,6 @@ def new_batch(nodes: int, band: Array, shared: int, dim: int) -> Batch:
         np.zeros(shape, _F),
         aligned_zeros(*shape, dim),
         np.zeros((tiles, 2)),
-        np.zeros(1, np.int64),
     )
 
 
@@ -95,11 +93,11 @@ def window_weights(window: int) -> Array:
 def train(model: Model, tiles: Tiles, batch: Batch, negative: int, seed: np.uint64) -> None:
     threads = min(thread_count(), batch.sizes.shape[1])
 
-    def run(thread: int) -> None:
+    def run(thread: int, barrier: Array) -> None:
         gathered = aligned_zeros(2, *batch.steps.shape[2:])
-        _train(model, tiles, batch, _F(negative), seed, gathered, thread, threads)
+        _train(model, tiles, batch, _F(negative), seed, gathered, barrier, thread, threads)
 
-    in_parallel(run, range(threads))
+    in_step(run, threads)
 
 
 @kernel
@@ -110,6 +108,7 @@ def _train(
     negative: float,
     seed: int,
     gathered: Array,
+    barrier: Array,
     thread: int,
     threads: int,
 ) -> None:
@@ -133,10 +132,12 @@ def _train(
             measures = tile % _LOSS_EVERY == 0
             _gradient(gathered, norms, shift, negative, tiles.rates[tile], measures, batch, slot, g)
             _steps(gathered, g, len(batch.band) // 2, shift, batch, slot)
-        wait_for_all(batch.arrivals, threads)
+        if not wait_for_all(barrier, threads):
+            return
         for side, vectors in enumerate((model.inputs, model.contexts)):
             _apply(vectors, model.curvature[side], batch, side, count, thread, threads)
-        wait_for_all(batch.arrivals, threads)
+        if not wait_for_all(barrier, threads):
+            return
 
 
 @inline

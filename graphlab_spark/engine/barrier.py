@@ -1,10 +1,13 @@
 """A barrier for kernels that run side by side and must keep in step many times a second."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
+import numpy as np
 
-from graphlab_spark.engine.kernels import Array, inline, intrinsic
+from graphlab_spark.engine.kernels import Array, in_parallel, inline, intrinsic
 
 _yield_core = numba.types.ExternalFunction("sched_yield", numba.int32())
 
@@ -20,9 +23,33 @@ def _add(typing_context: Any, counter: Any, amount: Any) -> Any:
     return numba.int64(counter, numba.int64), generate
 
 
+def in_step(function: Callable[[int, Array], None], threads: int) -> None:
+    """Call `function(thread, barrier)` on so many threads at once. If one fails, all stop."""
+    barrier = np.zeros(2, np.int64)  # The arrivals so far, and whether a thread has failed.
+
+    def run(thread: int) -> None:
+        with _broken_on_error(barrier):
+            function(thread, barrier)
+
+    with _broken_on_error(barrier):  # A thread may also fail to start.
+        in_parallel(run, range(threads))
+
+
+@contextmanager
+def _broken_on_error(barrier: Array) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        barrier[1] = 1
+        raise
+
+
 @inline
-def wait_for_all(arrivals: Array, threads: int) -> None:
-    """`arrivals` is one int64, shared by all the threads, that starts at 0."""
-    everyone = (_add(arrivals, 1) // threads + 1) * threads
-    while _add(arrivals, 0) < everyone:
+def wait_for_all(barrier: Array, threads: int) -> bool:
+    """False if another thread has failed. The caller must then return."""
+    everyone, failed = (_add(barrier, 1) // threads + 1) * threads, barrier[1:]
+    while _add(barrier, 0) < everyone:
+        if _add(failed, 0):
+            return False
         _yield_core()
+    return True

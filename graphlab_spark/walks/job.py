@@ -11,10 +11,12 @@ from graphlab_spark.graph.arrays import ranked
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.walks.batches import corpus_batches, walking_footprint
+from graphlab_spark.walks.copying import copies_graph, size_of, to_all
 from graphlab_spark.walks.corpus import Corpus, Sentences, StoredCorpus
 from graphlab_spark.walks.walking import BiasedWalking
 
 _BYTES_PER_TOKEN = 32
+_KEY_BYTES = 24  # for a plan, which is made before the ids are numbered
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,21 +26,24 @@ class Walks(BiasedWalking):
     name = "walks"
 
     def footprint(self, size: Size) -> Footprint:
-        return walking_footprint(self, size, _BYTES_PER_TOKEN) + Footprint(fixed=6 * PIECE_BYTES)
+        walking = walking_footprint(self, size, _BYTES_PER_TOKEN, _KEY_BYTES)
+        return walking + Footprint(fixed=6 * PIECE_BYTES)
 
 
 def walk(method: Walks, graph: BlockGraph) -> Output:
     engine, scheme = graph.engine, graph.scheme
 
     def named(corpus: Blocks[Corpus]) -> Blocks[LazyPieces]:
-        if engine.blocks == 1:
-            return engine.map(_pieces, scheme, corpus, graph.keys)
+        if copies_graph(method, size_of(graph), key_bytes):
+            keys = engine.map(_joined_keys, to_all(engine, graph.keys))
+            return engine.map(_pieces, scheme, corpus, keys)
         corpus, visited = engine.split(engine.map(_renumbered, corpus), 2)
         return engine.map(_pieces, scheme, corpus, graph.keys_at(visited))
 
     with engine.journal.stage("walk"):
         method.require_onward_edges(graph)
-        batches = map(named, corpus_batches(graph, method, _BYTES_PER_TOKEN))
+        key_bytes = engine.total(engine.map(_bytes, graph.keys)) / graph.node_count
+        batches = map(named, corpus_batches(graph, method, _BYTES_PER_TOKEN, key_bytes))
         first = next(batches)
     engine.journal.record(walks=graph.node_count * method.walks)
     return Output(_schema(scheme), first, batches)
@@ -47,6 +52,14 @@ def walk(method: Walks, graph: BlockGraph) -> Output:
 def _schema(scheme: IdScheme) -> pa.Schema:
     names = zip(("walk", "types"), scheme.fields, strict=False)
     return pa.schema([(name, pa.list_(field.type)) for name, field in names])
+
+
+def _bytes(keys: pa.Array) -> int:
+    return keys.nbytes
+
+
+def _joined_keys(inbox: list[pa.Array]) -> pa.Array:
+    return inbox[0] if len(inbox) == 1 else pa.concat_arrays(inbox)
 
 
 def _renumbered(corpus: StoredCorpus) -> tuple[StoredCorpus, Array]:

@@ -1,8 +1,8 @@
-"""Walks on a graph that one task holds."""
+"""Walks on a graph that a worker holds whole."""
 
 import numpy as np
 
-from graphlab_spark.engine import Array, in_parallel, inline, kernel, prefetch, uint64
+from graphlab_spark.engine import Array, inline, kernel, over_spans, prefetch, uint64
 from graphlab_spark.graph.sampling import below, resolve
 from graphlab_spark.walks.steps import (
     Bias,
@@ -22,25 +22,25 @@ _LOCKSTEP = 128
 _WALKS_PER_CALL = 16 * _LOCKSTEP
 
 
-def paths(roads: Roads, bias: Bias, seed: np.uint64, walks: range, length: int) -> Array:
+def paths(roads: Roads, bias: Bias, seed: np.uint64, walks: range | Array, length: int) -> Array:
     """A row of positions for each walk. Walk w starts at node w modulo the node count."""
-    out = np.full((len(walks), length), NOWHERE)
-    out[:, 0] = np.arange(walks.start, walks.stop) % (len(roads.indptr) - 1)
+    numbers = np.arange(walks.start, walks.stop) if isinstance(walks, range) else walks
+    out = np.full((len(numbers), length), NOWHERE)
+    out[:, 0] = numbers % (len(roads.indptr) - 1)
 
-    def run(at: int) -> None:
-        rows = out[at : at + _WALKS_PER_CALL]
+    def run(span: slice) -> None:
         if bias.back == bias.away == 1 or length < 3:
-            _first_order(roads, seed, walks.start + at, length, rows)
+            _first_order(roads, seed, numbers[span], length, out[span])
         else:
-            _first_order(roads, seed, walks.start + at, 2, rows)
-            _second_order(roads, bias, seed, walks.start + at, rows)
+            _first_order(roads, seed, numbers[span], 2, out[span])
+            _second_order(roads, bias, seed, numbers[span], out[span])
 
-    in_parallel(run, range(0, len(walks), _WALKS_PER_CALL))
+    over_spans(run, len(numbers), _WALKS_PER_CALL)
     return out
 
 
 @kernel
-def _first_order(roads: Roads, seed: int, first_walk: int, length: int, out: Array) -> None:
+def _first_order(roads: Roads, seed: int, walks: Array, length: int, out: Array) -> None:
     indptr, targets, aliases = roads.indptr, roads.targets, roads.aliases
     firsts, slots = np.empty(_LOCKSTEP, np.int64), np.empty(_LOCKSTEP, np.int64)
     bits = np.empty(_LOCKSTEP, np.uint64)
@@ -50,7 +50,7 @@ def _first_order(roads: Roads, seed: int, first_walk: int, length: int, out: Arr
             for i in range(size):
                 node, slots[i] = out[group + i, step - 1], -1
                 if node != NOWHERE and indptr[node + 1] > indptr[node]:
-                    bits[i] = sure_bits(step_key(seed, first_walk + group + i, step), 0)
+                    bits[i] = sure_bits(step_key(seed, walks[group + i], step), 0)
                     firsts[i] = indptr[node]
                     slots[i] = firsts[i] + below(bits[i], indptr[node + 1] - firsts[i])
                     prefetch(targets, slots[i])
@@ -67,7 +67,7 @@ def _first_order(roads: Roads, seed: int, first_walk: int, length: int, out: Arr
 
 
 @kernel
-def _second_order(roads: Roads, bias: Bias, seed: int, first_walk: int, out: Array) -> None:
+def _second_order(roads: Roads, bias: Bias, seed: int, walks: Array, out: Array) -> None:
     indptr, targets = roads.indptr, roads.targets
     for group in range(0, len(out), _LOCKSTEP):
         walkers = range(group, min(group + _LOCKSTEP, len(out)))
@@ -75,7 +75,7 @@ def _second_order(roads: Roads, bias: Bias, seed: int, first_walk: int, out: Arr
             for i in walkers:
                 node = out[i, step - 1]
                 if node != NOWHERE:
-                    key = step_key(seed, first_walk + i, step)
+                    key = step_key(seed, walks[i], step)
                     first, count = indptr[node], indptr[node + 1] - indptr[node]
                     if count <= 64:
                         for slot in range(first, first + count + 15, 16):
@@ -88,7 +88,7 @@ def _second_order(roads: Roads, bias: Bias, seed: int, first_walk: int, out: Arr
                 previous, node = out[i, step - 2], out[i, step - 1]
                 if node == NOWHERE or indptr[node + 1] == indptr[node]:
                     continue
-                key = step_key(seed, first_walk + i, step)
+                key = step_key(seed, walks[i], step)
                 chosen, trials = propose(roads, node, previous, key, bias)
                 first, count = indptr[node], indptr[node + 1] - indptr[node]
                 theirs, their_count = indptr[previous], indptr[previous + 1] - indptr[previous]

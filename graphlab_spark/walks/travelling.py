@@ -1,5 +1,6 @@
-"""Walks on a sharded graph. All walkers travel in each superstep, and end up as in `local`.
+"""Walks on a graph that no worker holds whole.
 
+All walkers travel in each superstep, and end up as in `local`.
 A walker is a row of uint32: its number in the batch, then the nodes of the current leg. After a
 leg it goes home, to the block of its first node, and leaves those nodes there.
 """
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Engine, kernel, prefetch
+from graphlab_spark.engine import Array, Blocks, Engine, in_parallel, kernel, over_spans, prefetch
 from graphlab_spark.graph.arrays import grouped, starts
 from graphlab_spark.graph.assembly import owners
 from graphlab_spark.graph.sampling import below, resolve
@@ -27,6 +28,7 @@ from graphlab_spark.walks.steps import (
 )
 
 STEPS_PER_LEG = 11
+_WALKERS_PER_CALL = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,13 @@ def _last_two(walkers: Array) -> Array:
 
 def _by_block(walkers: Array, blocks: Array, count: int) -> Iterator[Array]:
     rows = grouped(blocks, count, np.arange(len(walkers), dtype=np.uint32))
-    return (walkers.take(chosen, axis=0) for chosen in rows)
+    return (_take(walkers, chosen) for chosen in rows)
+
+
+def _take(walkers: Array, rows: Array) -> Array:
+    out = np.empty((len(rows), walkers.shape[1]), np.uint32)
+    over_spans(lambda s: walkers.take(rows[s], 0, out[s], "clip"), len(rows), _WALKERS_PER_CALL)
+    return out
 
 
 def _by_column(walkers: Array, column: int, bounds: Array, block: int) -> Iterator[Array]:
@@ -104,7 +112,7 @@ def _go_home(walkers: Array, bounds: Array, trip: Trip) -> Iterator[Array]:
 
 def _in_order(inbox: list[Array]) -> Array:
     walkers = np.concatenate(inbox)
-    return walkers.take(np.argsort(walkers[:, 0]), axis=0)
+    return _take(walkers, np.argsort(walkers[:, 0]))
 
 
 def _join_legs(start: Array, *legs: Array) -> Array:
@@ -113,7 +121,8 @@ def _join_legs(start: Array, *legs: Array) -> Array:
 
 def _extended(inbox: list[Array]) -> Array:
     walkers = np.empty((sum(map(len, inbox)), inbox[0].shape[1] + 1), np.uint32)
-    np.concatenate(inbox, out=walkers[:, :-1])
+    places = np.split(walkers[:, :-1], starts([len(part) for part in inbox])[1:-1])
+    in_parallel(lambda pair: np.copyto(*pair), zip(places, inbox, strict=True))
     return walkers
 
 
@@ -121,7 +130,8 @@ def _plain_step(
     inbox: list[Array], roads: Roads, bounds: Array, block: int, trip: Trip, step: int
 ) -> Array:
     walkers = _extended(inbox)
-    _pick_all(roads, bounds[block], trip.seed, trip.first_walk, step, walkers)
+    given = roads, bounds[block], trip.seed, trip.first_walk, step
+    over_spans(lambda s: _pick_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
     return walkers
 
 
@@ -129,7 +139,8 @@ def _step_without_trials(
     inbox: list[Array], roads: Roads, bounds: Array, block: int, trip: Trip, step: int
 ) -> Array:
     walkers = _extended(inbox)
-    _propose_all(roads, bounds[block], trip.bias, trip.seed, trip.first_walk, step, walkers)
+    given = roads, bounds[block], trip.bias, trip.seed, trip.first_walk, step
+    over_spans(lambda s: _propose_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
     return walkers
 
 
@@ -137,20 +148,30 @@ def _propose(
     inbox: list[Array], roads: Roads, bounds: Array, block: int, trip: Trip, step: int
 ) -> list[Any]:
     """For the block of each walker's previous node: the walker at its sure node, and its trials."""
-    keys, tried = (trip.seed, trip.first_walk, step), np.zeros(len(roads.targets), np.bool_)
-    messages = []
-    for group in _by_column(np.concatenate(inbox), -2, bounds, block):
-        walkers = _extended([group])
+    keys = trip.seed, trip.first_walk, step
+
+    def propose_for(walkers: Array) -> tuple[Array, Array, Array]:
         trials = _propose_all(roads, bounds[block], trip.bias, *keys, walkers)
-        messages.append(
-            (walkers, *_list_trials(roads, bounds[block], *keys, walkers, trials, tried))
-        )
-    return messages
+        counts, candidates = _list_trials(roads, bounds[block], *keys, walkers, trials)
+        return walkers, counts, candidates
+
+    def message(group: Array) -> list[tuple[Array, Array, Array]]:
+        walkers = _extended([group])
+        return over_spans(lambda s: propose_for(walkers[s]), max(len(group), 1), _WALKERS_PER_CALL)
+
+    return [message(group) for group in _by_column(np.concatenate(inbox), -2, bounds, block)]
 
 
 def _decide(inbox: list[Any], roads: Roads, bounds: Array, block: int, trip: Trip) -> Array:
-    walkers, counts, candidates = map(np.concatenate, zip(*inbox, strict=True))
-    _take_first_passing(roads, bounds[block], trip.bias, walkers, starts(counts), candidates)
+    parts = [part for message in inbox for part in message]
+    walkers = np.concatenate([part[0] for part in parts])
+    firsts = starts([len(part[0]) for part in parts])
+
+    def decide(number: int) -> None:
+        rows, (_, counts, candidates) = walkers[firsts[number] : firsts[number + 1]], parts[number]
+        _take_first_passing(roads, bounds[block], trip.bias, rows, starts(counts), candidates)
+
+    in_parallel(decide, range(len(parts)))
     return walkers
 
 
@@ -191,17 +212,15 @@ def _list_trials(
     step: int,
     walkers: Array,
     trials: Array,
-    tried: Array,
 ) -> tuple[Array, Array]:
     """A node that failed once would fail again, so each is listed once."""
-    indptr, room = roads.indptr, 0
+    indptr, room, longest = roads.indptr, 0, 0
     for i in range(len(walkers)):
         if trials[i]:
-            room += min(
-                trials[i], indptr[walkers[i, -2] - base + 1] - indptr[walkers[i, -2] - base]
-            )
+            count = indptr[walkers[i, -2] - base + 1] - indptr[walkers[i, -2] - base]
+            room, longest = room + min(trials[i], count), max(longest, count)
     counts, slots, found = np.zeros(len(walkers), np.uint32), np.empty(room, np.int64), 0
-    candidates = np.empty(room, np.uint32)
+    candidates, tried = np.empty(room, np.uint32), np.zeros(longest, np.bool_)
     for i in range(len(walkers)):
         if trials[i]:
             row, start = walkers[i, -2] - base, found
@@ -210,8 +229,9 @@ def _list_trials(
             for trial in range(trials[i]):
                 bits = trial_bits(key, trial)
                 slot = resolve(roads.aliases, first + below(bits, count), first, bits)
-                if not tried[slot]:
-                    tried[slot], slots[found], candidates[found] = True, slot, roads.targets[slot]
+                if not tried[slot - first]:
+                    tried[slot - first] = True
+                    slots[found], candidates[found] = slot - first, roads.targets[slot]
                     found += 1
                     if found - start == count:
                         break
