@@ -96,10 +96,7 @@ def pack(packer, frame, partitions=3):
 
 def _frame(engine, output):
     tables = [
-        table
-        for batch in output.batches(engine)
-        for pieces in engine.collect(batch)
-        for table in pieces
+        table for batch in output.batches() for pieces in engine.collect(batch) for table in pieces
     ]
     frame = pa.concat_tables(tables or [output.schema.empty_table()]).to_pandas()
     if "id" in frame:

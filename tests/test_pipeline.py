@@ -113,8 +113,8 @@ def test_plan_from_figures_and_from_a_graph(spark, nightly, capsys):
         "relational",
     ]
     assert main([*figures, "--memory", "8g"]) == 0
-    assert "Runner: sharded" in capsys.readouterr().out
+    assert "workers with 4 cores" in capsys.readouterr().out
     assert main([*figures, "--memory", "400m"]) == 2
     assert "Raise --memory" in capsys.readouterr().err
     assert main(["plan", "--edges", f"{nightly.parent}/edges.parquet", "--method", "deepwalk"]) == 0
-    assert "Runner: one task" in capsys.readouterr().out
+    assert "Runner: 1 worker" in capsys.readouterr().out

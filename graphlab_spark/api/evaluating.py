@@ -14,7 +14,7 @@ from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.embedding import DeepWalk, Spectral
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Footprint, Size
-from graphlab_spark.engine.plan import Execution
+from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import InputError
 from graphlab_spark.evaluation import job as evaluation
 from graphlab_spark.evaluation.job import Protocol

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from graphlab_spark.engine.plan import show_bytes
+from graphlab_spark.engine.execution import show_bytes
 from graphlab_spark.engine.session import machine_memory
 from graphlab_spark.errors import InputError, examples
 

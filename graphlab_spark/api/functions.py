@@ -18,7 +18,7 @@ from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.embedding import EMBEDDERS, DeepWalk
 from graphlab_spark.embedding.method import Embedder
-from graphlab_spark.engine.plan import Execution
+from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.graph import Graph
 from graphlab_spark.graph.job import Delivery

@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 
 from graphlab_spark.cli.inputs import Values, open_graph, source_of
 from graphlab_spark.cli.steps import STEPS, Step
-from graphlab_spark.engine.plan import Execution
+from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import GraphLabError, InputError, suggestion
 from graphlab_spark.graph.job import Finished
 from graphlab_spark.graph.running import default_work_dir

@@ -9,7 +9,9 @@ from graphlab_spark.cli.inputs import LabelInputs, Values, open_graph, source_of
 from graphlab_spark.cli.spark import Connection
 from graphlab_spark.cli.steps import STEPS, Step
 from graphlab_spark.engine import Size, session
-from graphlab_spark.engine.plan import Execution, Plan, make_plan, parse_bytes, show_bytes
+from graphlab_spark.engine.execution import MAX_BLOCKS, Execution, show_bytes
+from graphlab_spark.engine.plan import Cluster, Plan, Planner
+from graphlab_spark.engine.spark import cluster
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.job import Job
@@ -26,6 +28,13 @@ class Figures(Options):
     class_count: int = option(8, "The number of classes, if --labels is not given.", at_least=2)
     feature_count: int = option(0, "Dense features for each node.", at_least=0)
     weighted: bool = option(False, "The edges have weights.")
+    executors: int | None = option(
+        None,
+        "Plan for a cluster with this many executors. By default, the session's cluster for a "
+        "graph, and for figures as many as make the job faster.",
+        at_least=1,
+    )
+    executor_cores: int = option(4, "The cores of each of those executors.", at_least=1)
 
     def size(self, directed: bool) -> Size:
         if not (self.node_count and self.edge_count):
@@ -44,7 +53,7 @@ class Figures(Options):
 
 PLAN = Step(
     "plan",
-    """Say how a job would run: blocks, memory, shuffle and Spark settings.
+    """Say how a job would run: workers, blocks, memory, traffic and Spark settings.
 
     graphlab-spark plan --edges edges.parquet --method bp --class-count 8
     graphlab-spark plan --node-count 1000000000 --edge-count 20000000000 --memory 8g
@@ -60,12 +69,11 @@ PLAN = Step(
 def explain(values: Values, connection: Connection) -> str:
     figures, execution, method = Figures.pick(values), Execution.pick(values), PLAN.method(values)
     assert method is not None
+    memory = session.machine_memory() // 2
+    places = Cluster(figures.executors or MAX_BLOCKS, figures.executor_cores, memory)
     if figures.node_count or figures.edge_count:
         size = figures.size(values.get("directed", False))
-        budget = (
-            parse_bytes(execution.memory) if execution.memory else session.machine_memory() // 2
-        )
-        plan = make_plan(size, method.footprint, execution.blocks, budget, method.one_task_reason())
+        planner = Planner(size, method.footprint, execution, method.one_task_reason())
     else:
         PLAN.check(values)
         session_, graph = spark.start(connection), open_graph(values)
@@ -76,32 +84,33 @@ def explain(values: Values, connection: Connection) -> str:
             return method.footprint(replace(size, classes=size.classes or figures.class_count))
 
         job = Job("plan", dict, feeds, footprint, one_task_reason=method.one_task_reason())
-        size, plan = Run(session_, graph.blueprint, graph.feeds, job, execution).plan(
-            Workspace.of(session_, execution.work_dir)
-        )
-    return _describe(size, plan, method.name)
+        workspace = Workspace.of(session_, execution.work_dir)
+        planner = Run(session_, graph.blueprint, graph.feeds, job, execution).read(workspace)
+        if not figures.executors:
+            places = cluster.describe(session_, workspace.machines, execution.workers)
+    return _describe(planner.size, planner.plan(places), method.name)
 
 
 def _describe(size: Size, plan: Plan, method: str) -> str:
-    cores = 4 if plan.blocks == 1 else 1
-    megabytes = (plan.task_bytes >> 20) + 1
-    shuffle = f"up to {show_bytes(plan.shuffle_bytes)}" if plan.blocks > 1 else "none"
+    others = cluster.JVM_OVERHEAD + cluster.IDLE_PROCESS * (plan.threads - 1)
+    budget = plan.task_bytes if plan.capacity is not None else plan.layout.budget
+    traffic = f"up to {show_bytes(plan.round_bytes)}" if plan.round_bytes else "none"
     edges = size.arcs // (1 if size.directed else 2)
     return "\n".join(
         [
             f"Graph: about {size.nodes:,} nodes and {edges:,} edges",
             f"Method: {method}",
-            f"Runner: {plan.runner}",
-            f"Blocks: {plan.blocks:,}",
-            f"Memory per task: at most {show_bytes(plan.task_bytes)}, of {show_bytes(plan.budget)} "
+            f"Runner: {plan}",
+            f"Blocks: {plan.layout.blocks:,}",
+            f"Memory per worker: at most {show_bytes(plan.task_bytes)}, of {show_bytes(budget)} "
             "allowed",
-            f"Shuffle per round: {shuffle}",
-            "Spark settings for a cluster, with executors of 4 cores:",
-            "  --conf spark.executor.cores=4",
-            f"  --conf spark.task.cpus={cores}",
-            "  --conf spark.executor.memory=4g",
-            f"  --conf spark.executor.memoryOverhead={megabytes * 4 // cores + 512}m",
+            f"Messages between workers in a round: {traffic}",
+            "Spark settings for a cluster:",
+            "  --conf spark.dynamicAllocation.enabled=false",
+            f"  --conf spark.executor.instances={plan.workers}",
+            f"  --conf spark.executor.cores={plan.threads}",
+            "  --conf spark.executor.memory=2g",
+            f"  --conf {cluster.OVERHEAD}={((plan.task_bytes + others) >> 20) + 1}m",
             "  --conf spark.driver.memory=2g",
-            f"and for the job: --blocks {plan.blocks} --memory {plan.budget >> 20}m",
         ]
     )

@@ -24,7 +24,7 @@ from graphlab_spark.cli.inputs import (
     source_of,
 )
 from graphlab_spark.embedding import EMBEDDERS
-from graphlab_spark.engine.plan import Execution
+from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import InputError, suggestion
 from graphlab_spark.evaluation.job import Protocol
 from graphlab_spark.graph.graph import BUILD, Cleaning, Graph

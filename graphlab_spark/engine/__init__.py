@@ -1,5 +1,6 @@
 """What algorithms are written against. Nothing named here needs Spark."""
 
+from graphlab_spark.engine.footprint import MESSAGE_COPIES, Footprint, Size, spare_memory
 from graphlab_spark.engine.journal import Journal
 from graphlab_spark.engine.kernels import (
     Array,
@@ -16,7 +17,6 @@ from graphlab_spark.engine.kernels import (
 )
 from graphlab_spark.engine.memory import MemoryEngine
 from graphlab_spark.engine.output import LazyPieces, Output, in_pieces, lists
-from graphlab_spark.engine.plan import MESSAGE_COPIES, Footprint, Size, spare_memory
 from graphlab_spark.engine.protocol import Blocks, Engine
 from graphlab_spark.engine.selections import Selections
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark.errors import PySparkException
 
-from graphlab_spark.engine.wire import LostState
+from graphlab_spark.engine.errors import LostState
 from graphlab_spark.errors import GraphLabError, InputError, without_credentials
 
 REFUSAL = "graphlab_spark.errors.InputError: "  # Starts a message that Spark SQL raises for us.
@@ -17,9 +17,9 @@ _ADVICE = {
         "The executors need this package and its Python: set PYSPARK_PYTHON to an environment "
         "that has it, or ship one with --archives."
     ),
-    r"OutOfMemoryError": "Give Spark more memory, or raise --blocks.",
+    r"OutOfMemoryError": "Raise spark.executor.memory, or spark.driver.memory if it runs locally.",
     r"Python worker exited unexpectedly": (
-        "A task may have run out of memory: lower --memory, or raise --blocks."
+        "A task may have run out of memory: lower --memory, or raise spark.executor.memoryOverhead."
     ),
 }
 # Trouble with a store, the network or the cluster, which a later run may not meet.

@@ -30,6 +30,7 @@ class Journal:
     seconds: dict[str, float] = field(default_factory=dict)
     sketches: dict[str, Any] = field(default_factory=dict)  # for the report alone
     listener: Callable[[Progress], None] | None = None
+    before_stage: Callable[[], None] | None = None  # finishes the work of the stage so far
     current: str = ""
     _started: float = 0
 
@@ -49,10 +50,12 @@ class Journal:
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         """Time a part of the job. A stage inside another is not counted twice."""
-        outer = self.current
+        outer, finish_work = self.current, self.before_stage or (lambda: None)
+        finish_work()
         self._enter(name)
         try:
             yield
+            finish_work()
         finally:
             self._enter(outer)
 

@@ -1,4 +1,4 @@
-"""The runner for a job that fits one process."""
+"""The engine at its plainest, which runs each call at once. Tests compare the others with it."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -7,8 +7,6 @@ from graphlab_spark.engine.protocol import Blocks, Engine, T
 
 
 class MemoryEngine(Engine):
-    """Jobs use one block, whose kernels spread over threads. Tests use several."""
-
     def numbers(self) -> Blocks[int]:
         return Blocks(list(range(self.blocks)))
 
@@ -26,6 +24,9 @@ class MemoryEngine(Engine):
     def collect(self, small: Blocks[T]) -> list[T]:
         return list(small.inner)
 
+    def forget(self, handle: Blocks[Any]) -> None:
+        handle.inner = None
+
     def deal(self, chunks: list[T]) -> Blocks[list[T]]:
-        """Hand out chunks of input, as the sharded runner does."""
+        """Hand out chunks of input, as a runner does."""
         return Blocks([chunks[block :: self.blocks] for block in range(self.blocks)])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 from pyspark.sql import SparkSession
 
@@ -21,9 +21,13 @@ _TICK_SECONDS = 0.5
 _LINE_SECONDS = 8
 
 
+class ProgressSource(Protocol):
+    def read(self) -> Progress | None: ...
+
+
 @dataclass
 class ProgressFile:
-    """How a task tells the driver its progress."""
+    """How a task tells the driver its progress, where they share a directory."""
 
     path: Path
     _last: tuple[str, float] = ("", 0)
@@ -48,7 +52,7 @@ class Monitor:
         self._spark = spark
         self._latest = Progress("start")
         self._since = time.monotonic()
-        self._file: ProgressFile | None = None
+        self._source: ProgressSource | None = None
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
 
@@ -63,15 +67,13 @@ class Monitor:
             log.warning(warning)
 
     @contextmanager
-    def following(self, directory: Path | None) -> Iterator[ProgressFile | None]:
-        """Give a listener for a task, if there is a mounted directory to pass progress through."""
-        if directory:
-            directory.mkdir(parents=True, exist_ok=True)
-            self._file = ProgressFile(directory / "progress.json")
+    def following(self, source: ProgressSource | None) -> Iterator[None]:
+        """Show the progress of a task in place of the driver's own."""
+        self._source = source
         try:
-            yield self._file
+            yield
         finally:
-            self._file = None
+            self._source = None
 
     def _hear(self, progress: Progress) -> None:
         if progress.stage != self._latest.stage:
@@ -81,8 +83,8 @@ class Monitor:
     def _watch(self) -> None:
         started = last_line = time.monotonic()
         while not self._finished.wait(_TICK_SECONDS):
-            now, file = time.monotonic(), self._file
-            progress = (file and file.read()) or self._latest
+            now, source = time.monotonic(), self._source
+            progress = (source and source.read()) or self._latest
             level = logging.INFO if now - last_line >= _LINE_SECONDS else logging.DEBUG
             if level == logging.INFO:
                 last_line = now

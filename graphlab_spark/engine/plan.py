@@ -1,186 +1,227 @@
-"""Chooses between one task and blocks, from the size of the graph and the memory of a task."""
+"""Chooses the workers and the blocks of a job, from its size and from the cluster."""
 
 import math
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
-from itertools import product
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
+from graphlab_spark.engine.execution import MAX_BLOCKS, Execution, parse_bytes, show_bytes
+from graphlab_spark.engine.footprint import MESSAGE_COPIES, PROCESS_BYTES, Footprint, Size
 from graphlab_spark.errors import InputError
-from graphlab_spark.options import Options, option
 
-MAX_BLOCKS = 4096
-_BLOCK_COUNTS = sorted(
-    n << power for n in (1, 3) for power in range(13) if n << power <= MAX_BLOCKS
-)
 MAX_NODES = 2**32 - 1
-# A block's rows, and the rows that it pulls, are numbered with 32 signed bits.
-_MAX_BLOCK_ROWS = 2**31 - 1
-# Blocks larger than this gain little, and several run on one machine at once.
-_COMFORTABLE_BLOCK = 2 << 30
-# Python, NumPy, Arrow, pandas and Numba, before any data.
-_WORKER = 330 << 20
-# A message is held in Arrow's batches, as it arrives, and in its place.
-MESSAGE_COPIES = 3
-_UNITS = "kmgt"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Execution(Options):
-    """Where and how a job runs."""
-
-    blocks: int | None = option(
-        None,
-        "Cut the graph into this many blocks; 1 runs in one task. By default, as few as fit.",
-        at_least=1,
-        at_most=MAX_BLOCKS,
-    )
-    memory: str | None = option(
-        None,
-        "What one task may use, such as 512m or 8g. By default half of this machine under a "
-        "local master, and otherwise a task's share of the executor's Python memory.",
-    )
-    work_dir: str | None = option(
-        None,
-        "Scratch directory that all executors reach. By default temporary under a local "
-        "master, and otherwise beside the output.",
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.memory is not None:
-            parse_bytes(self.memory)
+# A block's arcs, and the rows that it pulls, are numbered with 32 signed bits.
+_MAX_BLOCK_ENTRIES = 2**31 - 1
+_COUNTS = sorted({n << power for n in (1, 3) for power in range(13) if n << power <= MAX_BLOCKS})
+# A job this small needs no more than reading its input did, so no cluster refuses it.
+_TINY_BYTES = 64 << 20
+_SECONDS_PER_ARC = 3e-7  # on one core, to read and build the graph and to write the result
 
 
 @dataclass(frozen=True)
-class Size:
-    """A graph, as far as memory goes. An undirected edge is two arcs."""
+class Cluster:
+    """The places where workers can run."""
 
-    nodes: int
-    arcs: int
-    weighted: bool = False
-    directed: bool = False
-    input_bytes: int = 0
-    classes: int = 0
-    feature_columns: int = 0
-    feature_bytes: int = 0
-    # The plan that is being weighed.
-    blocks: int = 1
-    budget: int = 0
-
-    @property
-    def pulled(self) -> float:
-        """The nodes that one block's arcs touch. Even degrees are the worst case."""
-        nodes = max(self.nodes, 1)
-        return nodes if self.blocks == 1 else nodes * -math.expm1(-self.arcs / self.blocks / nodes)
+    places: int  # one for each executor, or for each task slot if a task cannot have them all
+    cores: int  # of one place
+    memory: int  # what Python has in one place
+    slots_per_place: int = 1  # the ordinary tasks that share a place
+    # Why workers cannot talk directly, and the setting that would let them.
+    obstacle: str | None = None
+    # Says how to give a worker so many bytes.
+    more_memory: Callable[[int], str] = lambda needed: "Raise --memory"
 
 
 @dataclass(frozen=True)
-class Footprint:
-    """The bytes that a method needs at its peak, beyond the graph."""
+class Layout:
+    """How a graph is cut. A resumed job keeps it, since results depend on it."""
 
-    per_node: float = 0
-    per_pulled_node: float = 0
-    per_arc: float = 0
-    per_sent_arc: float = 0
-    sent: float = 0  # to a block, in a round
-    fixed: float = 0
-    shuffled_per_node: float = 0  # Its memory is counted in `per_node`.
-    later: tuple["Footprint", ...] = ()
-
-    def __add__(self, other: "Footprint") -> "Footprint":
-        needs = [need.name for need in fields(self) if need.name != "later"]
-        first, *later = (
-            Footprint(**{name: getattr(ours, name) + getattr(theirs, name) for name in needs})
-            for ours, theirs in product(self.phases(), other.phases())
-        )
-        return replace(first, later=tuple(later))
-
-    def or_later(self, other: "Footprint") -> "Footprint":
-        """For two needs that do not arise at the same time."""
-        return replace(self, later=(*self.later, *other.phases()))
-
-    def phases(self) -> list["Footprint"]:
-        return [replace(self, later=()), *self.later]
+    blocks: int
+    budget: int  # the memory that the method may plan to use for a block
 
 
 @dataclass(frozen=True)
 class Plan:
-    blocks: int
-    task_bytes: int
-    shuffle_bytes: int
-    budget: int
+    layout: Layout
+    workers: int
+    shuffles: bool
+    threads: int
+    concurrent_blocks: int  # how many of its blocks a worker computes at once
+    capacity: int | None  # the bytes that a worker keeps before it spills; None if all fits
+    task_bytes: int  # a worker's peak
+    round_bytes: int  # the messages between workers in one round
+    seconds: float  # a rough estimate, to compare plans by
+    note: str = ""
 
     @property
     def runner(self) -> str:
-        return "one task" if self.blocks == 1 else "sharded"
+        return "shuffle" if self.shuffles else "resident"
 
     def __str__(self) -> str:
-        where = "one task" if self.blocks == 1 else f"{self.blocks:,} blocks"
-        return f"{where}, at most {show_bytes(self.task_bytes)} a task"
+        blocks = self.layout.blocks
+        text = f"{_count(self.workers, 'worker')} with {_count(self.threads, 'core')}"
+        text += f" and at most {show_bytes(self.task_bytes)}{' each' * (self.workers > 1)}"
+        text += f", {_count(blocks, 'block')}" * (blocks > 1)
+        text += ", spilling to local disk" * (self.capacity is not None)
+        return text + ", through Spark's shuffle" * self.shuffles + self.note
 
 
-def make_plan(
-    size: Size,
-    footprint: Callable[[Size], Footprint],
-    blocks: int | None,
-    budget: int,
-    one_task_reason: str | None = None,
-) -> Plan:
-    """Use `blocks` if given, or else the fewest that fit. Refuse what cannot fit."""
-    if size.nodes > MAX_NODES:
-        raise InputError(f"The graph has about {size.nodes:,} nodes; the limit is {MAX_NODES:,}.")
-    if one_task_reason and (blocks := blocks or 1) > 1:
-        raise InputError(f"{one_task_reason}, so it runs in one task. Leave out --blocks.")
-    counts = [blocks] if blocks else _BLOCK_COUNTS
-    sizes = [replace(size, blocks=count, budget=budget) for count in counts]
-    plans = [_plan(cut, footprint(cut)) for cut in sizes]
-    fitting = [
-        plan
-        for plan, cut in zip(plans, sizes, strict=True)
-        if plan.task_bytes <= budget and cut.pulled <= _MAX_BLOCK_ROWS
-    ]
-    if not fitting:
-        best = min(plans, key=lambda plan: plan.task_bytes)
-        way_out = "raise or leave out --blocks" if blocks else "choose a smaller model"
-        way_out = f"choose otherwise: {one_task_reason}" if one_task_reason else way_out
-        raise InputError(
-            f"About {size.nodes:,} nodes and {size.arcs:,} arcs need {show_bytes(best.task_bytes)} "
-            f"a task in {best.blocks:,} block(s), but a task may use {show_bytes(budget)}. "
-            f"Raise --memory, or {way_out}."
+@dataclass(frozen=True)
+class Planner:
+    size: Size
+    footprint: Callable[[Size], Footprint]
+    execution: Execution
+    one_task_reason: str | None = None
+
+    def plan(self, cluster: Cluster, layout: Layout | None = None) -> Plan:
+        """The fastest plan that fits. Refuses a job that cannot fit."""
+        size, execution = self.size, self.execution
+        if size.nodes > MAX_NODES:
+            raise InputError(
+                f"The graph has about {size.nodes:,} nodes; the limit is {MAX_NODES:,}."
+            )
+        if self.one_task_reason and max(execution.blocks or 1, execution.workers or 1) > 1:
+            raise InputError(
+                f"{self.one_task_reason}, so it runs in one task. Leave out --blocks and --workers."
+            )
+        blocks = layout.blocks if layout else 1 if self.one_task_reason else execution.blocks
+        fitting, least = [], None
+        for workers, shuffles in self._choices(cluster, blocks):
+            memory = self._memory(cluster, workers, shuffles)
+            for plan in self._plans(cluster, workers, shuffles, memory, blocks, layout):
+                if plan.task_bytes <= memory or self._is_tiny(plan):
+                    fitting.append(plan)
+                    break
+                if least is None or plan.task_bytes < least[0].task_bytes:
+                    least = plan, memory
+        if not fitting:
+            raise self._refusal(cluster, least)
+        best = min(fitting, key=lambda plan: plan.seconds)
+        could_be_faster = cluster.obstacle and cluster.places > 1 and best.seconds > 10
+        if could_be_faster or (best.shuffles and cluster.obstacle):
+            return replace(best, note=f". {cluster.obstacle}")
+        return best
+
+    def _choices(self, cluster: Cluster, blocks: int | None) -> list[tuple[int, bool]]:
+        """Numbers of workers, each with whether they would use the shuffle."""
+        execution = self.execution
+        shuffles = execution.transport == "shuffle" or bool(cluster.obstacle)
+        places = cluster.places * (cluster.slots_per_place if shuffles else 1)
+        most = min(execution.workers or places, blocks or MAX_BLOCKS)
+        if execution.workers or execution.blocks:
+            counts = [most]
+        else:
+            counts = [*(count for count in _COUNTS if count < most), most]
+        return [(n, execution.transport == "shuffle" or (shuffles and n > 1)) for n in counts]
+
+    def _memory(self, cluster: Cluster, workers: int, shuffles: bool) -> int:
+        if self.execution.memory:
+            return parse_bytes(self.execution.memory)
+        return cluster.memory // _sharing(cluster, workers, shuffles)
+
+    def _plans(
+        self,
+        cluster: Cluster,
+        workers: int,
+        shuffles: bool,
+        memory: int,
+        blocks: int | None,
+        layout: Layout | None,
+    ) -> Iterator[Plan]:
+        """With ever more blocks for each worker."""
+        threads = max(cluster.cores // _sharing(cluster, workers, shuffles), 1)
+        counts = [blocks] if blocks else [workers * n for n in _COUNTS if workers * n <= MAX_BLOCKS]
+        for count in counts:
+            if shuffles:
+                # The tasks of a shuffle run in waves and do not spill, so more of them need less.
+                cut = layout or Layout(count, memory)
+                for tasks in dict.fromkeys([workers, *(n for n in _COUNTS if workers < n < count)]):
+                    yield self._plan(cut, tasks, threads, math.inf, 1, slots=workers)
+                yield self._plan(cut, count, threads, math.inf, 1, slots=workers)
+                continue
+            # Blocks side by side use the threads better, if they are small enough for that.
+            at_once = min(threads, count // workers) if blocks else 1
+            for concurrent in dict.fromkeys([at_once, 1]):
+                budget = PROCESS_BYTES + (memory - PROCESS_BYTES) // concurrent
+                cut = layout or Layout(count, budget)
+                yield self._plan(cut, workers, threads, memory, concurrent)
+
+    def _plan(
+        self,
+        layout: Layout,
+        workers: int,
+        threads: int,
+        memory: float,
+        concurrent: int,
+        slots: int | None = None,
+    ) -> Plan:
+        """`slots` is given for the shuffle: how many of the workers run at once."""
+        size = replace(self.size, blocks=layout.blocks, budget=layout.budget)
+        method = self.footprint(size)
+        block_bytes, block_messages = _block_bytes(size, method)
+        if max(size.pulled, size.arcs / layout.blocks) > _MAX_BLOCK_ENTRIES:
+            block_bytes = 1 << 60
+        peak = PROCESS_BYTES + math.ceil(layout.blocks / workers) * block_bytes
+        working, capacity = PROCESS_BYTES + concurrent * block_bytes, None
+        if peak > memory and layout.blocks > workers:
+            peak, capacity = max(working, int(memory)), max(int(memory) - working, 0)
+
+        work = _SECONDS_PER_ARC * size.arcs + max(phase.seconds for phase in method.phases())
+        # The share of all rows that a worker fetches from the others in a round.
+        fetched = replace(size, blocks=workers).pulled / max(size.nodes, 1) * (1 - 1 / workers)
+        if slots:
+            seconds = 5 + work * (2.5 + fetched * workers) / (slots * threads)
+        else:
+            computing = (1 + (capacity is not None)) / (workers * threads)
+            seconds = work * (computing + 0.1 * fetched) + (workers > 1) * (1 + workers / 100)
+        sent = int(block_messages * layout.blocks * (1 if slots else 1 - 1 / workers))
+        return Plan(
+            layout, workers, bool(slots), threads, concurrent, capacity, peak, sent, seconds
         )
-    easy = (plan for plan in fitting if plan.blocks == 1 or plan.task_bytes <= _COMFORTABLE_BLOCK)
-    return next(easy, fitting[0])
+
+    def _is_tiny(self, plan: Plan) -> bool:
+        if self.execution.memory:
+            return False
+        size = replace(self.size, blocks=plan.layout.blocks, budget=plan.layout.budget)
+        phases = [replace(phase, fixed=0) for phase in self.footprint(size).phases()]
+        return max(_block_bytes(size, phase)[0] for phase in phases) * size.blocks <= _TINY_BYTES
+
+    def _refusal(self, cluster: Cluster, least: tuple[Plan, int] | None) -> InputError:
+        assert least is not None
+        (plan, memory), size = least, self.size
+        way_out = "raise or leave out --blocks" if self.execution.blocks else "use a smaller model"
+        if self.one_task_reason:
+            way_out = f"choose otherwise: {self.one_task_reason}"
+        more = "Raise --memory" if self.execution.memory else cluster.more_memory(plan.task_bytes)
+        return InputError(
+            f"About {size.nodes:,} nodes and {size.arcs:,} arcs need {show_bytes(plan.task_bytes)} "
+            f"a worker in {_count(plan.layout.blocks, 'block')}, but a worker may use "
+            f"{show_bytes(memory)}. {more}, or {way_out}."
+        )
 
 
-def spare_memory(budget: int) -> int:
-    """What a task has for data."""
-    return max(budget - _WORKER, 1)
+def _sharing(cluster: Cluster, workers: int, shuffles: bool) -> int:
+    """How many workers share one place."""
+    if shuffles:
+        return cluster.slots_per_place
+    return min(math.ceil(workers / cluster.places), cluster.slots_per_place)
 
 
-def _plan(size: Size, method: Footprint) -> Plan:
+def _block_bytes(size: Size, method: Footprint) -> tuple[int, float]:
+    """The peak of one block, and what it is sent in a round."""
     blocks = size.blocks
     nodes, arcs, pulled = size.nodes / blocks, size.arcs / blocks, size.pulled
     held = (size.input_bytes + 2 * size.feature_bytes) / blocks
     building = 2 * size.input_bytes / blocks + arcs * (56 if size.weighted else 24) + pulled * 96
-    peak, shuffled = building, 0.0
+    peak, messages = building, 0.0
     for phase in method.phases():
         running = arcs * (phase.per_arc + (8 if size.weighted else 4)) + phase.fixed
         running += nodes * (phase.per_node + 32)
         moved = pulled * phase.per_pulled_node + arcs * phase.per_sent_arc + phase.sent
         moved *= blocks > 1
         peak = max(peak, running + MESSAGE_COPIES * moved)
-        shuffled = max(shuffled, moved + nodes * phase.shuffled_per_node * (blocks > 1))
-    return Plan(blocks, int(_WORKER + held + peak), int(shuffled * blocks), size.budget)
+        messages = max(messages, moved + nodes * phase.shuffled_per_node * (blocks > 1))
+    return int(held + peak), messages
 
 
-def parse_bytes(text: str) -> int:
-    found = re.fullmatch(rf"(\d+(?:\.\d+)?) ?([{_UNITS}])i?b?", text.strip().lower())
-    if not found:
-        raise InputError(f"memory (--memory) must be a size such as 512m or 8g, not {text!r}.")
-    return int(float(found[1]) * 1024 ** (_UNITS.index(found[2]) + 1))
-
-
-def show_bytes(count: float) -> str:
-    power = min(max(int(math.log(max(count, 1), 1024)), 1), len(_UNITS))
-    return f"{count / 1024**power:.1f} {_UNITS[power - 1].upper()}iB"
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

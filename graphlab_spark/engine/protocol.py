@@ -35,7 +35,7 @@ class Engine(ABC):
     """
 
     def __init__(self, blocks: int, journal: Journal | None = None, memory: int = 4 << 30) -> None:
-        self.memory = memory  # what one task may use
+        self.memory = memory  # what the work on one block may use
         self.blocks = blocks
         self.journal = journal or Journal()
 
@@ -51,12 +51,12 @@ class Engine(ABC):
     def exchange(self, send: Callable[..., Iterable[T]], *args: Any) -> Blocks[list[T]]:
         """`send` gives a message for every block. Each block gets its own, in sender order.
 
-        If it yields them, only one is in memory at a time.
+        A message may be passed by reference, so what has been sent must not be changed.
         """
 
     @abstractmethod
     def collect(self, small: Blocks[T]) -> list[T]:
-        """Bring a small value back from every block. When sharded, this ends a Spark job."""
+        """Bring a small value back from every block. Through the shuffle, this ends a Spark job."""
 
     def collect_later(self, small: Blocks[T], then: Callable[[list[T]], None]) -> None:
         """For a check or a note that need not end a job. `then` runs by the next `collect`."""
@@ -75,10 +75,11 @@ class Engine(ABC):
         return self.map(reduce, combine, self.exchange(_to_all, small, self.blocks))
 
     def save(self) -> None:  # noqa: B027
-        """A hint to save what is live now, because it would otherwise travel with the messages."""
+        """A hint to run the calls so far, so that they share no memory with those that follow."""
 
-    def forget(self, handle: Blocks[Any]) -> None:  # noqa: B027
-        """A hint that no later call will use this value, so that it need not be saved."""
+    @abstractmethod
+    def forget(self, handle: Blocks[Any]) -> None:
+        """Free a value that is still referred to, but that no later call will use."""
 
     def progress(self, done: float, total: float, unit: str) -> None:
         """Say how far the current stage will be once the calls made so far have run."""

@@ -11,13 +11,22 @@ from graphlab_spark.engine.kernels import Array
 
 @dataclass(frozen=True)
 class Selections:
-    """For each block, some rows of `values`. A runner may leave it to them to take those."""
+    """For each block, some rows of `values`. A row that several blocks want can travel once."""
 
-    values: Any  # an array of NumPy or Arrow, or what has their `take`, `nbytes` and length
+    values: Any  # an array of NumPy or Arrow, or what has their `take` and length
     routes: list[Array | slice]  # A slice stands for all rows.
 
     def __iter__(self) -> Iterator[Any]:
         return (take(self.values, route) for route in self.routes)
+
+    def __len__(self) -> int:
+        return len(self.routes)
+
+    def __getitem__(self, blocks: slice) -> "Selections | list[Any]":
+        """The messages for some blocks, in whichever form has fewer rows."""
+        some, rows = Selections(self.values, self.routes[blocks]), len(self.values)
+        taken = sum(rows if isinstance(route, slice) else len(route) for route in some.routes)
+        return some if taken >= rows else list(some)
 
 
 def take(values: Any, route: Array | slice) -> Any:

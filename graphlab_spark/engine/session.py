@@ -1,27 +1,34 @@
 """What we ask of a SparkSession. Classic Spark tells more than Connect; none of it is needed."""
 
-import os
 import re
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from graphlab_spark.engine import worker
-from graphlab_spark.engine.plan import parse_bytes
+from graphlab_spark.engine.spark import tasks
+from graphlab_spark.engine.spark.machine import Machine
 from graphlab_spark.files import is_connect
 
-_CLUSTER_BUDGET = 2 << 30
+_FOR_OUR_JOBS = {
+    "spark.sql.adaptive.enabled": "false",  # Blocks are already even.
+    "spark.sql.classic.shuffleDependency.fileCleanup.enabled": "true",
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(2 << 20),
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "16",  # Spark 3.5 counts only rows.
+}
 
 
 def setting(spark: SparkSession, key: str) -> str | None:
     with suppress(PySparkException):  # Serverless Spark hides most settings.
         return spark.conf.get(key, None)
     return None
+
+
+def is_on(spark: SparkSession, key: str) -> bool:
+    return (setting(spark, key) or "").strip().lower() == "true"
 
 
 def local_cores(spark: SparkSession) -> int | None:
@@ -38,29 +45,8 @@ def share_this_python(spark: SparkSession) -> None:
         spark.sparkContext.pythonExec = sys.executable
 
 
-def task_slots(spark: SparkSession) -> int:
-    """How many tasks run at once, as far as the session tells."""
-    if is_connect(spark):
-        return int(setting(spark, "spark.default.parallelism") or 8)
-    return max(spark.sparkContext.defaultParallelism // _task_cpus(spark), 1)
-
-
-def default_budget(spark: SparkSession) -> int:
-    """What one task may use when the user does not say."""
-    if local_cores(spark):
-        return machine_memory() // 2
-    for key in ("spark.executor.pyspark.memory", "spark.executor.memoryOverhead"):
-        if value := setting(spark, key):
-            slots = max(int(setting(spark, "spark.executor.cores") or 1) // _task_cpus(spark), 1)
-            return parse_bytes(value + "m" if value.isdigit() else value) // slots
-    return _CLUSTER_BUDGET
-
-
 def machine_memory() -> int:
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
-        return min(physical, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return physical
+    return Machine.this().memory
 
 
 @contextmanager
@@ -92,8 +78,14 @@ def running_tasks(spark: SparkSession) -> tuple[int, int]:
     return sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
 
 
-def _task_cpus(spark: SparkSession) -> int:
-    return int(setting(spark, "spark.task.cpus") or 1)
+def for_our_jobs(spark: SparkSession) -> SparkSession:
+    """A copy of the session with SQL settings for large binary rows. The user's is unchanged."""
+    if is_connect(spark):
+        return spark
+    copy = SparkSession(spark.sparkContext, spark._jsparkSession.cloneSession())
+    for key, value in _FOR_OUR_JOBS.items():
+        copy.conf.set(key, value)
+    return copy
 
 
 def warm_up(spark: SparkSession) -> None:
@@ -101,7 +93,7 @@ def warm_up(spark: SparkSession) -> None:
 
     def run(cores: int) -> None:
         with suppress(Exception):  # A real job will meet any fault again, and report it.
-            spark.range(cores, numPartitions=cores).mapInArrow(worker.warm_up, "id long").collect()
+            spark.range(cores, numPartitions=cores).mapInArrow(tasks.warm_up, "id long").collect()
 
     if cores := local_cores(spark):
         threading.Thread(target=run, args=[cores], daemon=True).start()

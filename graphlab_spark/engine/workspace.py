@@ -1,49 +1,30 @@
-"""The work directory: where state is saved between Spark jobs, and how it is cleaned."""
+"""The work directory: where inputs and results wait between Spark jobs, and how it is cleaned."""
 
 import atexit
-import json
 import re
 import tempfile
 import threading
 import time
 import uuid
 import weakref
-from base64 import b64decode
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from pyspark.sql import DataFrame, Observation, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.types import BinaryType, LongType, StructField, StructType
+from pyspark.sql import SparkSession
 
-from graphlab_spark.engine import owner, session, wire
-from graphlab_spark.engine.wire import REPORT, Address
+from graphlab_spark.engine import owner, session
+from graphlab_spark.engine.spark.machine import Machine
 from graphlab_spark.errors import InputError
 from graphlab_spark.files import (
     Files,
     is_connect,
-    literal,
     local_path,
     open_path,
     spark_sees_the_same,
 )
 
-PIECES = StructType(
-    [StructField(name, BinaryType() if name == "data" else LongType()) for name in wire.COLUMNS]
-)
-# Parquet's defaults assume small values: they would buffer thousands of pieces on the heap.
-BLOB_OPTIONS = {
-    "compression": "none",
-    "parquet.enable.dictionary": "false",
-    "parquet.block.size": str(16 << 20),
-    "parquet.page.size.row.check.min": "1",
-    "parquet.page.size.row.check.max": "1",
-    "parquet.column.statistics.enabled#data": "false",
-    "parquet.page.write-checksum.enabled": "false",
-}
 _OWNER = "graphlab-owner"
 _SIGN_EVERY_SECONDS = 600
 _NEEDS_WORK_DIR = (
@@ -98,8 +79,7 @@ class Workspace:
             else "file:" + tempfile.mkdtemp(prefix="graphlab-")
         )
         self.files, self.root = open_path(spark, name)
-        # Set if the tasks are on this machine, and can open the work directory themselves.
-        self.cores = session.local_cores(spark) if local_path(self.root) else None
+        self.machines: set[Machine] = set()  # where tasks have run
         self._folders = Folders(self._delete)
         atexit.register(self._close)
         # A Connect client may be unable to list or delete what its server writes.
@@ -123,23 +103,6 @@ class Workspace:
 
     def sweep(self) -> None:
         self._folders.sweep()
-
-    def save(self, pieces: DataFrame, folder: Folder) -> dict[Address, Any]:
-        """Run a job: write its pieces, and return the values that it addressed to the driver."""
-        if folder.mounted:
-            return wire.decode(pieces.collect())
-        # Observing the write saves a second job. As JSON, since Spark 3.5 returns no nested rows.
-        observation = Observation()
-        reports = F.collect_list(F.when(F.col("slot") == REPORT, F.struct(*wire.COLUMNS)))
-        watched = pieces.observe(observation, F.to_json(reports).alias("reports"))
-        watched.write.mode("overwrite").options(**BLOB_OPTIONS).parquet(folder.path)
-        rows = json.loads(observation.get["reports"])
-        return wire.decode(
-            (*map(row.get, wire.COLUMNS[:-1]), b64decode(row["data"])) for row in rows
-        )
-
-    def load(self, folder: Folder) -> DataFrame:
-        return self.spark.read.schema(PIECES).parquet(literal(folder.path))
 
     def _delete(self, path: str) -> None:
         if self.is_visible:

@@ -10,6 +10,8 @@ from graphlab_spark.graph.arrays import grouped, joined, ranked, starts
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr, Matrix
 
 _ENTRIES_PER_SORT = 1 << 17
+# A block that needs this share of the nodes pulls them all, which spares picking out their rows.
+_NEARLY_ALL = 0.8
 
 
 @dataclass(frozen=True)
@@ -120,10 +122,27 @@ def _compress(
 
     parts = in_parallel(compress, _by_row_ranges(Entries.concatenate(inbox), first, rows))
     indices, weights = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    columns = np.arange(rows, dtype=np.uint32)
-    if len(bounds) > 2:
-        columns, indices = ranked(indices)
+    columns, indices = _pulled_nodes(indices, int(bounds[-1]), len(bounds) - 1)
     return (starts(counts), indices.view(np.int32), weights), columns
+
+
+def _pulled_nodes(positions: Array, nodes: int, blocks: int) -> tuple[Array, Array]:
+    """The nodes that a block pulls, and the place of each of `positions` among them."""
+    if blocks > 1 and (nodes > 4 * len(positions) or nodes >= 2**31):
+        return ranked(positions)
+    if blocks > 1:
+        is_pulled = np.zeros(nodes, bool)
+        _mark(positions, is_pulled)
+        if is_pulled.mean() < _NEARLY_ALL:
+            places = np.cumsum(is_pulled, dtype=np.uint32) - np.uint32(1)
+            return np.flatnonzero(is_pulled).astype(np.uint32), places.take(positions)
+    return np.arange(nodes, dtype=np.uint32), positions
+
+
+@kernel
+def _mark(positions: Array, marks: Array) -> None:
+    for position in positions:
+        marks[position] = True
 
 
 def _by_row_ranges(entries: Entries, first: int, rows: int) -> list[Entries]:
@@ -174,7 +193,9 @@ def rows_by_owner(positions: Array, bounds: Array) -> list[Array]:
 
 
 def _ask_for(columns: Array, bounds: Array) -> list[Any]:
-    return [slice(None)] if len(bounds) == 2 else rows_by_owner(columns, bounds)
+    if len(columns) == bounds[-1]:
+        return [slice(None)] * (len(bounds) - 1)
+    return rows_by_owner(columns, bounds)
 
 
 def _finish(

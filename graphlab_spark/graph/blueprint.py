@@ -75,6 +75,9 @@ class Program:
             for name, dealt in parts.items()
         }
         graph = self._structure(engine, tables)
+        for name, chunks in parts.items():
+            if name.startswith(("edges", "arcs", "nodes", "corpus")):
+                engine.forget(chunks)
         engine.journal.record(graph=graph.facts)
         if isinstance(packer := self.packers.get("features"), FeaturePacker):
             engine.journal.extend("features", form=packer.form, width=tables["features"].width)

@@ -8,8 +8,8 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_type
 
+from graphlab_spark.engine.execution import Execution
 from graphlab_spark.engine.failures import explained
-from graphlab_spark.engine.plan import Execution
 from graphlab_spark.errors import InputError
 from graphlab_spark.files import literal, open_path
 from graphlab_spark.graph import store

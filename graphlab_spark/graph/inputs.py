@@ -12,7 +12,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 
 from graphlab_spark.engine import session
 from graphlab_spark.engine.failures import explained
-from graphlab_spark.engine.stash import Stash, stash
+from graphlab_spark.engine.spark.inputs import Stash, stash
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import InputError, without_credentials
 from graphlab_spark.graph.ids import IdScheme

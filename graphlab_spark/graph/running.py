@@ -11,13 +11,14 @@ from importlib.metadata import version
 
 from pyspark.sql import SparkSession
 
-from graphlab_spark.engine import Size, session
-from graphlab_spark.engine.checkpoints import Checkpoints
+from graphlab_spark.engine import session
+from graphlab_spark.engine.errors import LostState
+from graphlab_spark.engine.execution import Execution
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.monitor import Monitor
-from graphlab_spark.engine.plan import Execution, Plan, make_plan, parse_bytes
-from graphlab_spark.engine.runner import Runner
-from graphlab_spark.engine.wire import LostState
+from graphlab_spark.engine.plan import Planner
+from graphlab_spark.engine.spark.checkpoints import Checkpoints
+from graphlab_spark.engine.spark.runner import Runner
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import GateError, InputError, without_credentials
 from graphlab_spark.files import open_path
@@ -33,7 +34,6 @@ from graphlab_spark.io.tables import TablePublication
 
 log = logging.getLogger("graphlab_spark")
 
-_BYTES_PER_WRITER = 64 << 20
 _LIBRARIES = ("graphlab-spark", "gensim", "numba", "numpy", "pyarrow", "scikit-learn", "scipy")
 
 
@@ -50,16 +50,12 @@ class Run:
         self.feeds, self.execution = feeds | job.feeds, execution or Execution()
         self.monitor, self.started = Monitor(spark), time.perf_counter()
 
-    def plan(self, workspace: Workspace) -> tuple[Size, Plan]:
-        """Read the inputs, and choose the runner."""
+    def read(self, workspace: Workspace) -> Planner:
+        """Read the inputs, which tells the size of the job."""
         with self.monitor.journal.stage("read"):
             read_once(workspace, list(self.feeds.values()))
         size = self.blueprint.size({name: feed.tally for name, feed in self.feeds.items()})
-        memory, job = self.execution.memory, self.job
-        budget = parse_bytes(memory) if memory else session.default_budget(self.spark)
-        return size, make_plan(
-            size, job.footprint, self.execution.blocks, budget, job.one_task_reason
-        )
+        return Planner(size, self.job.footprint, self.execution, self.job.one_task_reason)
 
     def deliver(self, delivery: Delivery) -> Finished:
         with ExitStack() as cleanup, explained(f"The {self.job.command} job"):
@@ -73,7 +69,7 @@ class Run:
             cleanup.callback(workspace.sweep)
             cleanup.enter_context(self.monitor)
             staging = target.stage(workspace, self.execution.work_dir)
-            size, plan = self.plan(workspace)
+            planner = self.read(workspace)
             digest = self._digest(delivery.out) if delivery.out else None
             if earlier and self.job.keeps_current:
                 if earlier.get("digest") != digest:
@@ -84,17 +80,12 @@ class Run:
                     self.job.gate(earlier)  # The gates are no part of the digest.
                     return Finished(earlier, target, workspace, was_current=True)
 
-            log.info("Plan: %s", plan)
-            writers = min(
-                int(self.job.output_bytes(size) // _BYTES_PER_WRITER) + 1,
-                session.task_slots(self.spark),
-            )
             inputs = {name: feed.chunks for name, feed in self.feeds.items() if feed.chunks}
-            with self._checkpoints(target, workspace, plan) as checkpoints:
-                schemas = Runner(workspace, self.monitor, plan, writers, checkpoints).run(
+            with self._checkpoints(target, workspace) as checkpoints:
+                schemas = Runner(workspace, self.monitor, planner, checkpoints).run(
                     self._program(), inputs, staging
                 )
-                manifest = self._manifest(plan, digest, checkpoints)
+                manifest = self._manifest(digest)
                 self.job.gate(manifest)
                 render = self.job.render if delivery.report else None
                 report = render and partial(render, manifest, self.monitor.journal.sketches)
@@ -131,37 +122,31 @@ class Run:
         described = (inputs, self.blueprint, work, version("graphlab-spark"), more)
         return code_digest.digest(described, *_methods(work))
 
-    def _resume_key(self, *more: object) -> str:
+    def _resume_key(self) -> str:
         """Saved state is used only by the same code, on the same data, cut in the same way."""
-        # A corpus is not reordered, so its partitions decide which block has which walk.
-        corpus = self.feeds.get("corpus")
-        parts = corpus.chunks.summaries if corpus and corpus.chunks else []
-        partitions = [(part.rows, part.bytes, part.fingerprint, part.largest) for part in parts]
         libraries = [version(name) for name in _LIBRARIES]
-        return self._digest(None, code_digest.of_this_package(), libraries, partitions, more)
+        return self._digest(None, code_digest.of_this_package(), libraries, self.execution.blocks)
 
     @contextmanager
-    def _checkpoints(
-        self, target: Destination, workspace: Workspace, plan: Plan
-    ) -> Iterator[Checkpoints | None]:
+    def _checkpoints(self, target: Destination, workspace: Workspace) -> Iterator[Checkpoints]:
         """State is kept after a failure that running again may get past."""
         place = target.resume_directory(self.execution.work_dir)
         if place is None or not workspace.is_visible:
-            yield None
+            folder = workspace.folder("state")
+            yield Checkpoints(workspace.files if workspace.is_visible else None, folder.path)
             return
-        key = self._resume_key(plan.blocks, plan.budget, bool(workspace.cores))
-        checkpoints = Checkpoints(*open_path(self.spark, place), key)
+        files, place = open_path(self.spark, place)
+        checkpoints = Checkpoints.for_key(files, place, self._resume_key())
         try:
             with explained(f"The {self.job.command} job"):
                 yield checkpoints
-        except (InputError, GateError, LostState):
-            checkpoints.discard()
+        except BaseException as error:
+            if isinstance(error, InputError | GateError | LostState) or not checkpoints.latest:
+                files.delete(place)
             raise
-        checkpoints.discard()
+        files.delete(place)
 
-    def _manifest(
-        self, plan: Plan, digest: str | None, checkpoints: Checkpoints | None
-    ) -> Manifest:
+    def _manifest(self, digest: str | None) -> Manifest:
         journal = self.monitor.journal
         return {
             "format_version": self.job.format_version,
@@ -173,12 +158,6 @@ class Run:
             | {"directed": self.blueprint.directed, "max_degree": self.blueprint.max_degree},
             "inputs": {name: feed.facts for name, feed in self.feeds.items()},
             "digest": digest,
-            "execution": {
-                "runner": plan.runner,
-                "blocks": plan.blocks,
-                "task_bytes": plan.task_bytes,
-                "jobs_resumed": checkpoints.skipped if checkpoints else 0,
-            },
             **journal.facts,
             "warnings": journal.warnings,
             "seconds": journal.seconds | {"total": round(time.perf_counter() - self.started, 3)},

@@ -13,7 +13,7 @@ from graphlab_spark.linalg.tall import side_by_side
 
 Operator = Callable[[Blocks[Array]], Blocks[Array]]
 _NARROWEST = 16
-_MEMORY_SHARE, _MOST_BYTES = 0.6, 1 << 30
+_MEMORY_SHARE = 0.6
 
 
 def product(
@@ -62,7 +62,7 @@ def _row_bytes(width: int) -> int:
 
 
 def _room(memory: int) -> float:
-    return min(_MEMORY_SHARE * spare_memory(memory), _MOST_BYTES) / MESSAGE_COPIES
+    return _MEMORY_SHARE * spare_memory(memory) / MESSAGE_COPIES
 
 
 def _strips(pulled: float, width: int, memory: int) -> int:
@@ -70,4 +70,7 @@ def _strips(pulled: float, width: int, memory: int) -> int:
 
 
 def _cut(x: Array, strips: int) -> list[Compact]:
-    return [compact(strip) for strip in np.array_split(x, strips, axis=1)]
+    """The strips share their rows' scales, so that their number changes no bit."""
+    whole = compact(x)
+    parts = np.array_split(whole.values, strips, axis=1)
+    return [Compact(np.ascontiguousarray(part), whole.scales) for part in parts]

@@ -4,12 +4,11 @@ import pytest
 from every_method import *  # noqa: F403
 from every_method import CLASSIFIERS, EDGES, KNOWN, assert_agrees
 from pyspark import TaskContext
+from runners import on_spark
 from services import QUICK_JVM, SPARK_BIN, free_port, running
 
 import graphlab_spark as gl
 from graphlab_spark.cli.spark import Connection, start
-from graphlab_spark.engine.sharded import ShardedEngine
-from graphlab_spark.engine.workspace import Workspace
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +47,16 @@ def test_a_store_that_only_the_server_reaches_needs_a_table(spark, remote):
 
 
 def test_jobs_are_tagged_for_the_spark_ui(spark):
-    engine = ShardedEngine(Workspace(spark, None), 1)
-    with engine.journal.stage("bp, again"):
-        tags = engine.map(lambda: TaskContext.get().getLocalProperty("spark.job.tags"))
-        assert "graphlab-spark: bp; again" in engine.collect(tags)[0]
+    def tags(engine):
+        with engine.journal.stage("bp, again"):
+            found = engine.map(lambda: TaskContext.get().getLocalProperty("spark.job.tags"))
+            return engine.collect(found)[0]
+
+    assert "graphlab-spark: bp; again" in on_spark(spark, tags, transport="shuffle")[0]
     assert not spark.getTags()
+
+
+def test_resident_workers_meet_without_the_driver(spark):
+    result = gl.classify(EDGES, KNOWN, CLASSIFIERS[1], execution=gl.Execution(workers=2))
+    assert gl.facts(result)["execution"]["sent_bytes"] > 0
+    assert_agrees(result.toPandas(), CLASSIFIERS[1], 2)
