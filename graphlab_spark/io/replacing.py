@@ -8,7 +8,7 @@ from pyspark.sql.types import StructField
 
 from graphlab_spark.errors import InputError
 from graphlab_spark.io import properties
-from graphlab_spark.io.manifests import Manifest
+from graphlab_spark.io.manifests import Manifest, delta_table
 from graphlab_spark.io.properties import PROPERTY
 
 # Delta sets these itself, and refuses them from anyone else.
@@ -21,7 +21,9 @@ class Replacement:
     def __init__(self, table: str, rows: DataFrame, manifest: Manifest, earlier: Manifest) -> None:
         self.spark, self.table, self.manifest = rows.sparkSession, table, manifest
         self.columns = {field.name: field for field in self.spark.table(table).schema}
-        ours = earlier.get("columns", self.columns)
+        # Before 0.4, a manifest did not name the columns that we wrote.
+        guessed = rows.columns if earlier["command"] == manifest["command"] else self.columns
+        ours = earlier.get("columns", guessed)
         # A column that the owner added stays, without values.
         self.added = [n for n in self.columns if n not in ours and n not in rows.columns]
         self.dropped = [n for n in self.columns if n in ours and n not in rows.columns]
@@ -40,7 +42,11 @@ class Replacement:
             if name in self.columns and (text := self.columns[name].metadata.get("comment")):
                 rows = rows.withMetadata(name, rows.schema[name].metadata | {"comment": text})
         settings = {k: v for k, v in settings.items() if not _DELTAS_OWN.match(k)} | comment
-        writer = rows.writeTo(self.table).using("delta")
+        # Delta 4.1 fails, after its commit, to tell the catalog a partitioned table's new columns.
+        # The log is what readers go by, so such a table is replaced through its path.
+        by_path = partitions and list(rows.schema) != list(self.columns.values())
+        table = delta_table(detail["location"]) if by_path else self.table
+        writer = rows.writeTo(table).using("delta")
         for key, value in (settings | properties.of_manifest(self.manifest, "delta")).items():
             writer = writer.tableProperty(key, value)
         if partitions:

@@ -2,6 +2,8 @@
 
 import json
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import boto3
 import pytest
@@ -9,6 +11,7 @@ from every_method import CLASSIFIERS, EDGES, KNOWN, TRUTH, assert_agrees
 from services import free_port, jars, running
 
 import graphlab_spark as gl
+from graphlab_spark.cli import main
 from graphlab_spark.io import properties
 from graphlab_spark.io.manifests import quoted_table
 from graphlab_spark.io.replacing import Replacement
@@ -96,6 +99,7 @@ def test_replacing_a_table_changes_only_its_rows_and_manifest(spark, provider, p
         else {"history.expire.min-snapshots-to-keep": "9"}
     )
     commented = first.withMetadata("label", {"comment": "the class"})
+    commented = commented.selectExpr("*", "'by hand' AS note")
     writer = commented.writeTo(table).using(provider).partitionedBy("status")
     for key, value in settings.items():
         writer = writer.tableProperty(key, value)
@@ -140,6 +144,31 @@ def test_replacing_a_table_changes_only_its_rows_and_manifest(spark, provider, p
     spark.sql(f"DELETE FROM {table} WHERE status = 'given'")
     with pytest.raises(gl.InputError, match="is damaged: it has"):
         run()
+
+
+@pytest.mark.parametrize(("provider", "place"), [("iceberg", "ice.db"), ("delta", "default")])
+def test_a_table_follows_a_result_with_other_columns(spark, provider, place):
+    options = {"out": f"table:{place}.changing", "out_format": provider, "overwrite": True}
+    gl.rank(EDGES, [0], **options)
+    vectors = gl.embed(EDGES, gl.Spectral(dim=2), **options)
+    assert (sorted(vectors.columns), vectors.count()) == (["id", "status", "vector"], len(TRUTH))
+    assert dict(gl.rank(EDGES.astype(str), ["0"], **options).dtypes)["id"] == "string"
+
+
+def test_a_store_that_answers_503_exits_with_1(spark, tmp_path, capsys):
+    class Busy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(503)
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Busy) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        spark.conf.set("fs.s3a.bucket.busy.endpoint", f"http://127.0.0.1:{server.server_port}")
+        spark.conf.set("fs.s3a.bucket.busy.retry.throttle.limit", "1")
+        status = main(["walk", "--edges", "s3a://busy/edges.parquet", "--out", f"{tmp_path}/out"])
+        server.shutdown()
+    assert (status, "503" in capsys.readouterr().err) == (1, True)
 
 
 def test_delta_and_iceberg_directories(spark, tmp_path):

@@ -1,6 +1,7 @@
 """What an operator meets: signals to a real command, and a Connect server with its own store."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -27,10 +28,11 @@ def test_a_signal_gives_one_line_and_leaves_no_scratch(tmp_path, number):
         [sys.executable, "-m", "graphlab_spark", *command.split()],
         stderr=subprocess.PIPE,
         text=True,
+        start_new_session=True,
     )
     try:
         wait_until(lambda: any(home.rglob("progress.json")) or job.poll() is not None)
-        job.send_signal(number)
+        os.killpg(job.pid, number)  # As a terminal or YARN sends it.
         said = job.communicate(timeout=60)[1]
     finally:
         job.kill()
