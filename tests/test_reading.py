@@ -78,7 +78,7 @@ def test_variants_read_as_the_clean_file(spark, tmp_path, content, name, options
     ("content", "message"),
     [
         (CLEAN.replace(",", ";").replace(".", ","), r"7-07: '1,5'.*--decimal comma"),
-        (CLEAN.replace(".", ","), r"more than 3 fields.*7 \| 07 \| 1 \| 5"),
+        (CLEAN.replace(".", ","), r"more than 3 fields.*edges.csv: 7,07,1,5"),
         (",src,dst,weight\n0,7,8,1\n1,8,9,1\n2,9,7,1,5\n", "more than 4 fields"),
         (CLEAN + "9\n", r"null or blank id.*'9', None"),
         ("1,2,1700000000\n2,3,1700000050\n", "may be a time.*--unweighted.*--weight-column 3"),

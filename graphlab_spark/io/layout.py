@@ -1,185 +1,157 @@
-"""Works out from a text file's first lines how it is laid out, or says which flag must."""
+"""Finds the titles, the header and the data in a text file's first lines, or says which flag
+must."""
 
 import csv
+import logging
 import re
 from collections import Counter
 from dataclasses import dataclass
 
-from graphlab_spark.errors import InputError
-from graphlab_spark.io import names
-from graphlab_spark.io.source import Source, flag_for
+from graphlab_spark.io import headers, names
+from graphlab_spark.io.columns import Input
+from graphlab_spark.io.quoting import Dialect
+from graphlab_spark.io.sniffing import WHITESPACE, dialect_of, sniff
+from graphlab_spark.io.source import flag_for
 
-WHITESPACE = " "
+log = logging.getLogger("graphlab_spark")
+
 # In a delimited file, "#tag" may be an id. A Markdown fence is no data either.
-COMMENT = r"^([#%]([\s#%]|$)|```\w*$)"
-SPACED_COMMENT = r"^([#%]|```\w*$)"
-_DELIMITERS = ("\t", ",", ";", "|")
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "whitespace": WHITESPACE}
+COMMENT = r"^\s*([#%]([\s#%]|$)|```\w*\s*$)"
+SPACED_COMMENT = r"^\s*([#%]|```\w*\s*$)"
 _TITLE_LINES = 10
 
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
+    dialect: Dialect
     columns: list[str]
-    has_header: bool
-    skipped: list[list[str]]  # the rows above the data: titles, then any header
+    header: list[str] | None
+    above: list[str]  # the lines above the data: comments, titles and any header
+    sample: list[list[str]]  # the first rows of data
+    spans_lines: bool  # A quoted field may hold a line break.
 
 
-def work_out(lines: list[str], source: Source, role: str, kind: str | None, name: str) -> Layout:
-    def error(problem: str) -> InputError:
-        return InputError(f"The {role} ({source.describe()}) {problem}")
+def work_out(head: list[str], table: Input, kind: str | None, name: str) -> Layout:
+    source, role = table.source, table.role
+    skipped, lines = head[: source.skip_rows], head[source.skip_rows :]
+    uncommented = [line for line in lines if not re.match(COMMENT, line)]
+    dialect = dialect_of(uncommented, source, role, kind, name)
+    spans_lines = source.multiline
+    if spans_lines is None:
+        spans_lines = bool(source.text_column) or any(map(dialect.is_open, uncommented))
+    spans_lines = spans_lines and bool(dialect.quote)
+    if spans_lines:
+        lines = ["\n".join(row) for row in dialect.rows(lines)]
+    placed = data_rows(lines, dialect)
+    if not placed:
+        raise table.error("have no rows. Check the path.")
+    places, rows = list(placed), list(placed.values())
+    titles, has_header = _find_header(rows, dialect, table)
+    header, sample = rows[titles] if has_header else None, rows[titles + has_header :]
+    columns = headers.from_header(header, table) if header else headers.from_places(sample, table)
+    if titles:
+        _warn(
+            table, f"{titles} line(s) above the header are skipped, from {lines[places[0]][:80]!r}"
+        )
+    if "weight" in columns and not has_header:
+        _warn(table, "there is no header, so the third column is taken for the weight")
+    tags = [line for line in lines if re.match(r"[#%]\w", line) and is_comment(line, dialect)]
+    if tags:
+        _warn(table, f"lines such as {tags[0][:80]!r} are skipped as comments")
+    above = skipped + lines[: places[titles] + has_header]
+    return Layout(dialect, columns, header, above, sample, spans_lines)
 
-    above, lines = lines[: source.skip_rows], lines[source.skip_rows :]
-    lines = [line for line in lines if not re.match(COMMENT, line)]
-    given = source.delimiter
-    delimiter = _SPELLED.get(given, given) if given else _delimiter(lines, kind, name)
-    if delimiter == WHITESPACE:
-        lines = [line for line in lines if not re.match(SPACED_COMMENT, line)]
-    rows = [row for row in _split(lines, delimiter) if row]
-    if not rows:
-        raise error("have no rows. Check the path.")
+
+def comment_pattern(dialect: Dialect) -> str:
+    return SPACED_COMMENT if dialect.delimiter == WHITESPACE else COMMENT
+
+
+def is_comment(line: str, dialect: Dialect) -> bool:
+    return bool(re.match(comment_pattern(dialect), line))
+
+
+def data_rows(lines: list[str], dialect: Dialect) -> dict[int, list[str]]:
+    """The cells of each line that is neither a comment nor empty, by its place."""
+    rows = {
+        i: _cells(line, dialect) for i, line in enumerate(lines) if not is_comment(line, dialect)
+    }
+    return {place: row for place, row in rows.items() if row}
+
+
+def _cells(line: str, dialect: Dialect) -> list[str]:
+    """Stripped, and without the empty ones at the end."""
+    escapes = [
+        e for e in dialect.escapes if dialect.quote in line and re.match(dialect.closed(e), line)
+    ]
+    if escapes:
+        csv.field_size_limit(max(csv.field_size_limit(), len(line)))
+        reader = csv.reader(
+            [line.replace(dialect.delimiter, "\x1e")],
+            delimiter="\x1e",
+            quotechar=dialect.quote,
+            escapechar=None if escapes[0] == dialect.quote else escapes[0],
+            skipinitialspace=True,
+        )
+        cells = [cell.replace("\x1e", dialect.delimiter) for cell in next(reader)]
+    else:
+        cells = line.split(None if dialect.delimiter == WHITESPACE else dialect.delimiter)
+    cells = [cell.strip() for cell in cells]
+    return cells[: max((place for place, cell in enumerate(cells, 1) if cell), default=0)]
+
+
+def _find_header(rows: list[list[str]], dialect: Dialect, table: Input) -> tuple[int, bool]:
+    """The number of title rows, and whether a header follows them."""
+    source, role = table.source, table.role
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
-    named = next(
-        (i for i, row in enumerate(rows[:_TITLE_LINES]) if _has_usual_names(row, source, role)),
-        None,
-    )
+    usual = (i for i, row in enumerate(rows[:_TITLE_LINES]) if headers.has_usual_names(row, table))
+    named = next(usual, None)
     titles = named or 0
     if source.header is False or any(len(row) >= len(rows[titles]) for row in rows[:titles]):
         titles = 0
     first, *rest = rows[titles:]
+    shown, flag = repr(dialect.delimiter.join(first)[:80]), flag_for(role, "header")
+    flags = f"{flag} or {flag.replace('--', '--no-')}"
     if len(first) < width and (named != titles or len(first) == 1):
-        raise error(
-            f"start with {delimiter.join(first)[:80]!r}, which has {len(first)} field(s) where "
-            f"most rows have {width}. If it is a title, give {flag_for(role, 'skip_rows')}; "
-            f"otherwise check {flag_for(role, 'delimiter')}."
+        raise table.error(
+            f"start with {shown}, which has {len(first)} field(s) where most rows have {width}. "
+            f"If it is a title, give {flag_for(role, 'skip_rows')}; otherwise check "
+            f"{flag_for(role, 'delimiter')}."
         )
-    has_header = (
-        source.header if source.header is not None else named == titles or _is_header(first, rest)
-    )
+    if source.header is not None or named == titles:
+        return titles, source.header is not False
+    if all(map(names.is_number, first)):
+        return titles, False
+    has_header = is_header(first, rest)
     if has_header is None:
-        header = flag_for(role, "header")
-        raise error(
-            f"start with {delimiter.join(first)[:80]!r}, which may be a header or data. "
-            f"Give {header} or {header.replace('--', '--no-')}. If it is a title, give "
-            f"{flag_for(role, 'skip_rows')}."
+        raise table.error(
+            f"start with {shown}, which may be a header or data. Give {flags}. If it is a title, "
+            f"give {flag_for(role, 'skip_rows')}."
         )
-    if has_header:
-        columns = [cell or f"Unnamed: {place}" for place, cell in enumerate(first)]
-        if repeated := [
-            name for name, count in Counter(map(str.casefold, columns)).items() if count > 1
-        ]:
-            raise error(f"have several columns named {repeated[0]!r}. Rename all but one.")
-    else:
-        columns = _names_by_place([first, *rest], source, role)
-        if "weight" in columns and _are_times([row[2] for row in rows if row[2:]]):
-            raise error(
-                "have no header, and a third column that may be a time, such as "
-                f"{first[-1] if len(first) < 3 else first[2]}. Give --unweighted to ignore it, or "
-                "--weight-column 3 if it is the weight."
-            )
-    skipped = [*_split(above, delimiter), *rows[: titles + has_header]]
-    return Layout(delimiter, columns, bool(has_header), skipped)
+    _warn(table, f"{shown} is taken for {'a header' if has_header else 'data'}; {flags} decides")
+    return titles, has_header
 
 
-def _split(lines: list[str], delimiter: str) -> list[list[str]]:
-    """Into stripped cells, without the empty ones at the end."""
-    if delimiter == WHITESPACE:
-        return [line.split() for line in lines]
-    marked = (line.replace(delimiter, "\x1e") for line in lines) if len(delimiter) > 1 else lines
-    reader = csv.reader(
-        marked, delimiter=delimiter if len(delimiter) == 1 else "\x1e", skipinitialspace=True
-    )
-    rows = [[cell.strip() for cell in row] for row in reader]
-    return [
-        row[: max((place for place, cell in enumerate(row, 1) if cell), default=0)] for row in rows
+def is_header(first: list[str], rest: list[list[str]]) -> bool | None:
+    """The sniffer tells by the types of the columns. Where all are text, it is data if it looks
+    like the ids below it, since a node is usually in many rows."""
+    width = min(len(first), 50)
+    # Leading zeros and decimal commas would make the sniffer take numbers for text.
+    rows = [
+        ["1" if names.is_number(cell) else cell for cell in row[:width]] for row in [first, *rest]
     ]
-
-
-def _delimiter(lines: list[str], kind: str | None, name: str) -> str:
-    """The one that splits most lines alike. A decimal comma splits the header differently."""
-    if kind == "edgelist" and not all("," in line for line in lines):
-        return WHITESPACE
-
-    def agreement(delimiter: str) -> tuple[float, bool]:
-        widths = [len(row) for row in csv.reader(lines, delimiter=delimiter)]
-        width, count = Counter(widths).most_common(1)[0] if widths else (0, 0)
-        in_every_line = sum(found > 1 for found in widths) / max(len(widths), 1)
-        return in_every_line + count / len(widths) if width > 1 else 0, delimiter != ","
-
-    best = max(_DELIMITERS, key=agreement)
-    if agreement(best)[0] > 1:
-        return best
-    if ".tsv" in name:
-        return "\t"
-    return "," if kind == "csv" and not _are_spaced_numbers(lines) else WHITESPACE
-
-
-def _are_spaced_numbers(lines: list[str]) -> bool:
-    return any(
-        len(cells := line.split()) > 1 and all(map(names.is_number, cells)) for line in lines[-1:]
-    )
-
-
-def _has_usual_names(row: list[str], source: Source, role: str) -> bool:
-    given = (
-        source.src_column,
-        source.dst_column,
-        source.id_column,
-        source.label_column,
-        source.text_column,
-    )
-    cells = set(map(names.plain, row))
-    if cells & {names.plain(name) for name in given if name and not name.isdigit()}:
-        return True
-    return len(cells & names.USUAL) > 1 if role == "edges" else bool(cells & {*names.IDS, "label"})
-
-
-def _is_header(first: list[str], rest: list[list[str]]) -> bool | None:
-    columns = [
-        [row[place] for row in rest if row[place:] and row[place]] for place in range(len(first))
-    ]
-    numeric = [bool(column) and all(map(names.is_number, column)) for column in columns]
-    over_numbers = [
-        names.is_number(cell) for cell, is_numeric in zip(first, numeric, strict=True) if is_numeric
-    ]
-    if over_numbers and not any(over_numbers) and not any(map(names.is_number, first)):
-        return True
-    if over_numbers and not all(over_numbers):
-        return None
-    below = {cell for column in columns for cell in column}
+    lines = ["\t".join(" ".join(cell.split())[:50] for cell in row) for row in rows]
+    found = sniff(lines, delim="\t", quote="", escape="")
+    below = {cell for row in rest for cell in row}
+    if rest and set(found.types) - {"VARCHAR"}:
+        if not found.has_header:
+            return False
+        return (
+            None if any(cell in below - {""} or names.is_number(cell) for cell in first) else True
+        )
     shapes = {re.sub(r"\d+", "0", cell) for cell in below}
-    looks_like_data = (
-        cell in below or names.is_number(cell) or re.sub(r"\d+", "0", cell) in shapes
-        for cell in first
-    )
-    return False if over_numbers or any(looks_like_data) else None
+    is_like_data = (names.is_number(cell) or re.sub(r"\d+", "0", cell) in shapes for cell in first)
+    return False if any(is_like_data) else None
 
 
-def _names_by_place(rows: list[list[str]], source: Source, role: str) -> list[str]:
-    width = max(map(len, rows))
-    columns = [str(place) for place in range(1, width + 1)]
-    is_numeric = [
-        any(names.is_number(row[place]) for row in rows if row[place:]) for place in range(width)
-    ]
-    if role == "edges":
-        if not (source.src_column or source.dst_column):
-            is_weight = (
-                width > 2 and is_numeric[2] and not (source.weight_column or source.unweighted)
-            )
-            columns[: 2 + is_weight] = ["src", "dst", "weight"][: min(2 + is_weight, width)]
-    elif not source.id_column:
-        columns[0] = "id"
-        if width > 2 and all(is_numeric[1:-1]) and not (is_numeric[-1] or source.text_column):
-            columns[-1] = "label"
-    return columns
-
-
-def _are_times(cells: list[str]) -> bool:
-    """Years, dates written as digits, or seconds and finer since 1970."""
-    return all(
-        re.fullmatch(
-            r"(19|20)\d\d([01]\d([0-3]\d)?)?|\d{9,}([.,]\d*)?|1\.\d+[eE]\+?(09|9|1\d)", cell
-        )
-        for cell in cells
-    )
+def _warn(table: Input, guess: str) -> None:
+    log.warning("%s (%s): %s.", table.role.capitalize(), table.source.describe(), guess)

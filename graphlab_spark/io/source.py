@@ -18,11 +18,20 @@ class Reading(Options):
     delimiter: str | None = option(
         None, "What separates the fields of a text file. By default, from its first lines."
     )
+    quote: Literal["double", "single", "none"] | None = option(
+        None, "The quotes that may enclose a field of a text file. With none, quotes are text."
+    )
+    escape: Literal["doubled", "backslash"] | None = option(
+        None, "How a quote is written inside a quoted field. By default, either is understood."
+    )
+    multiline: bool | None = option(
+        None, "Whether a quoted field may hold line breaks. By default, from the first lines."
+    )
     header: bool | None = option(
         None, "Whether a text file's first row names its columns. Needed only when unclear."
     )
     skip_rows: int = option(0, "Lines to skip at the top of each text file.", at_least=0)
-    encoding: str = option("utf-8", "The encoding of a text file, such as iso-8859-1 or utf-16.")
+    encoding: str = option("utf-8", "The encoding of a text file, such as windows-1252 or utf-16.")
     decimal: Literal["point", "comma"] = option("point", "The decimal mark in a text file.")
     where: str | None = option(None, "Keep only the rows that pass this Spark SQL condition.")
 

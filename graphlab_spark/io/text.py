@@ -1,179 +1,138 @@
-"""Text files, through Spark's CSV reader. Every field stays text, so 007 is not 7."""
+"""Text files, through Spark's readers. Every field stays text, so 007 is not 7."""
 
-import codecs
 import logging
 import re
-from functools import reduce
-from operator import and_
+from itertools import takewhile
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from graphlab_spark.engine.failures import REFUSAL
-from graphlab_spark.errors import InputError
-from graphlab_spark.io import layout
+from graphlab_spark.io import fields, layout, parts
 from graphlab_spark.io.columns import Input
+from graphlab_spark.io.fields import PROBLEM
+from graphlab_spark.io.lines import codec_of, read_lines
+from graphlab_spark.io.other_formats import refuse_other_formats
+from graphlab_spark.io.quoting import RowJoiner
+from graphlab_spark.io.sniffing import WHITESPACE
 from graphlab_spark.io.source import Source, flag_for
 
 log = logging.getLogger("graphlab_spark")
 
 _SAMPLE_LINES = 200
 _MOST_COLUMNS = 20_000
-_PROBLEM = "_graphlab_problem"
 
 
 def read_text(
     spark: SparkSession, path: str, source: Source, role: str, kind: str | None, name: str
 ) -> Input:
-    lines = _csv(spark, path, source, role, 1, sep="\x01", quote="", escape="").select(
-        F.col("_0").alias("line")
-    )
-    lines = lines.where("line is not null")
-    head = [row.line for row in lines.take(source.skip_rows + _SAMPLE_LINES)]
-    if any(re.search("[\x00\ufffd]", line) for line in head):
-        raise InputError(
-            f"The {role} ({source.describe()}) are not {source.encoding} text. Give "
-            f"{flag_for(role, 'encoding')}, such as iso-8859-1 or utf-16, or "
-            f"{flag_for(role, 'format')}."
-        )
+    codec = codec_of(source, role)
+    lines = read_lines(spark, path, codec)
     table = Input(role, source, lines, is_text=True, facts={"format": kind or "text"})
-    if role == "corpus":
-        table.raw = lines.select(
-            F.split("line", re.escape(source.delimiter or "") or r"\s+").alias("walk")
+    files = sorted(lines.inputFiles())
+    parts.refuse_empty_files(table, path, files)
+    parts.refuse_cut_files(table, files, codec)
+    head = parts.first_lines(table, files, codec, source.skip_rows + _SAMPLE_LINES)
+    refuse_other_formats(table, name, head)
+    if any(re.search("[\x00\ufffd]", line) for line in head):
+        raise table.error(
+            f"are not {source.encoding} text. Give {flag_for(role, 'encoding')}, such as "
+            f"windows-1252 or utf-16, or {flag_for(role, 'format')}."
         )
-        return table
-    words = lines.where(~F.col("line").rlike(layout.SPACED_COMMENT)).select(
-        F.split("line", r"\s+").alias("words")
-    )
-    if role == "edges" and (
+    if role == "corpus":
+        line, between = F.btrim("line", F.lit(" \t\r")), re.escape(source.delimiter or "")
+        table.raw = lines.select(F.split(line, between or r"\s+").alias("walk"))
+    elif role == "edges" and (
         kind == "mtx" or "".join(head[:1]).lower().startswith("%%matrixmarket")
     ):
-        return _matrix_market(spark, table, head, words)
-    if kind == "adjlist":
+        if len(files) > 1:
+            raise table.error("are several Matrix Market files. Give each as a table of its own.")
+        _matrix_market(table, head, lines)
+    elif kind == "adjlist":
+        words = _words(lines)
         node, others = F.col("words")[0], F.expr("slice(words, 2, size(words))")
         table.raw = words.select(node.alias("src"), F.explode(others).alias("dst"))
         table.nodes = words.where("size(words) = 1").select(node.alias("id"))
-        return table
-
-    found = layout.work_out(head, source, role, kind, name)
-    width = len(found.columns)
-    if found.delimiter == layout.WHITESPACE:
-        cells = words.selectExpr(
-            *(f"get(words, {place}) as _{place}" for place in range(width + 1))
-        )
     else:
-        spans_lines = bool(source.text_column) or any(line.count('"') % 2 for line in head)
-        cells = _csv(spark, path, source, role, width, spans_lines, sep=found.delimiter, escape='"')
-        first = F.coalesce("_0", F.lit(""))
-        may_be_comment = F.ascii(first).isin(*b"#%`")  # Cheaper than the pattern.
-        cells = cells.where(~(may_be_comment & first.rlike(layout.COMMENT)))
-    table.raw = _data_rows(cells, found, table)
-    table.facts |= {"delimiter": found.delimiter, "header": found.has_header}
-    separator = "spaces" if found.delimiter == layout.WHITESPACE else repr(found.delimiter)
-    titles = len(found.skipped) - found.has_header
-    log.info(
-        "%s: fields separated by %s, with %s%s",
-        role.capitalize(),
-        separator,
-        "a header" if found.has_header else "no header",
-        f", after {titles} skipped line(s)" * (titles > 0),
-    )
+        found = layout.work_out(head, table, kind, name)
+        if found.spans_lines:
+            lines = _joined(read_lines(spark, path, codec, whole_files=True), found, table)
+        _read_table(table, _data_lines(lines, found, table, files, codec), found)
     return table
-
-
-def _csv(
-    spark: SparkSession,
-    path: str,
-    source: Source,
-    role: str,
-    width: int,
-    spans_lines: bool = False,
-    **options: str,
-) -> DataFrame:
-    """The first `width` fields, as _0, _1 and so on, and the next one, which should be null."""
-    try:
-        is_wide = codecs.lookup(source.encoding).name.startswith(("utf-16", "utf-32"))
-    except LookupError:
-        raise InputError(
-            f"{flag_for(role, 'encoding')} {source.encoding!r} is not an encoding."
-        ) from None
-    if width > _MOST_COLUMNS:
-        raise InputError(
-            f"The {role} have over {_MOST_COLUMNS:,} columns. Use `indices` and `values` in "
-            "Parquet."
-        )
-    names = [f"_{place}" for place in range(width)]
-    schema = ", ".join(f"{name} string" for name in names)
-    options |= {"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}
-    cells = spark.read.options(
-        encoding=source.encoding,
-        multiLine=spans_lines or is_wide,  # Spark cuts other files at the byte of a line end.
-        columnNameOfCorruptRecord="odd",
-        **options,
-    ).csv(path, f"{schema}, odd string")
-    # A row of another width is twice as slow to parse, so only those are searched for more.
-    filled = _gaps_filled("odd", options["sep"])
-    one_more = F.from_csv(filled, f"{schema}, more string", options)["more"]
-    # Spark copies a deterministic column into each filter, whose code the JVM then finds too long
-    # to compile.
-    once = F.when(F.spark_partition_id() >= 0, one_more)
-    return cells.select(*names, once.alias(f"_{width}"))
-
-
-def _gaps_filled(line: str, delimiter: str) -> Column:
-    """Empty fields at the end go, and others are filled, so that none hides a later one."""
-    between = re.escape(delimiter)
-    blank = rf'[{between}\s"]'
-    trimmed = F.regexp_replace(line, f"(?<!{blank}){blank}++$", "")
-    return F.regexp_replace(trimmed, f'(?<={between}) *+("")? *(?={between})', "...")
-
-
-def _data_rows(cells: DataFrame, found: layout.Layout, table: Input) -> DataFrame:
-    """Spark cannot skip lines by number, so those above the data are known by their content."""
-    columns, count = [F.col(name) for name in cells.columns], len(found.columns)
-    keep = (
-        F.coalesce(*columns[:50]).isNotNull()
-        if len(columns) <= 50
-        else F.concat_ws("", *columns) != ""
-    )
-    for row in found.skipped:
-        start = [*row, ""][:3]
-        keep &= ~reduce(
-            and_,
-            (
-                F.coalesce(F.trim(c), F.lit("")) == cell
-                for c, cell in zip(columns, start, strict=False)
-            ),
-        )
-    flag = flag_for(table.role, "delimiter")
-    more = f"have a row with more than {count} fields. Quote such values, or check {flag}"
-    problem = F.when(columns[count].isNotNull(), _message(table, more, columns[:8]))
-    if found.has_header and count > 1:
-        is_header = columns[0].isin(found.columns[:50]) & columns[1].isin(found.columns[:50])
-        reordered = _message(table, "have files with columns in another order", columns[:8])
-        problem = problem.when(is_header, reordered)
-    return cells.where(keep).select(*columns[:count], problem).toDF(*found.columns, _PROBLEM)
 
 
 def refusing_problems(rows: DataFrame) -> DataFrame:
     """Fail at a malformed row that --where has left. A check in a column that is not used would
     be optimised away, so it is a filter."""
-    if _PROBLEM not in rows.columns:
+    if PROBLEM not in rows.columns:
         return rows
-    problem = F.col(_PROBLEM)
+    problem = F.col(PROBLEM)
     return rows.where(F.when(problem.isNull(), True).otherwise(F.raise_error(problem))).drop(
-        _PROBLEM
+        PROBLEM
     )
 
 
-def _message(table: Input, problem: str, shown: list[Column]) -> Column:
-    start = F.lit(f"{REFUSAL}{table.error(problem)}: ")
-    return F.concat(start, F.concat_ws(" | ", *shown), F.lit("\n"))
+def _read_table(table: Input, lines: DataFrame, found: layout.Layout) -> None:
+    if len(found.columns) > _MOST_COLUMNS:
+        raise table.error(
+            f"have over {_MOST_COLUMNS:,} columns. Use `indices` and `values` in Parquet."
+        )
+    delimiter = found.dialect.delimiter
+    table.raw = fields.split_fields(lines, found, table)
+    table.facts |= {"delimiter": delimiter, "header": bool(found.header)}
+    log.info(
+        "%s: fields separated by %s, with %s",
+        table.role.capitalize(),
+        "spaces" if delimiter == WHITESPACE else repr(delimiter),
+        "a header" if found.header else "no header",
+    )
 
 
-def _matrix_market(spark: SparkSession, table: Input, head: list[str], words: DataFrame) -> Input:
+def _joined(lines: DataFrame, found: layout.Layout, table: Input) -> DataFrame:
+    # Two lines of prose often have a comma each, but seldom four.
+    is_prose = found.dialect.delimiter not in fields.RARE_IN_TEXT
+    doubtful_from = None if table.source.multiline else 4 if is_prose else 2
+    refusal = table.error(
+        f"have a quote that is closed only after other whole rows. {fields.quote_advice(table)}"
+    )
+    joiner = RowJoiner(found.dialect, len(found.columns), doubtful_from, str(refusal))
+    return lines.mapInArrow(joiner, "line string, file string")
+
+
+def _data_lines(
+    lines: DataFrame, found: layout.Layout, table: Input, files: list[str], codec: str
+) -> DataFrame:
+    """Spark numbers the lines of one file. Among several, titles are known by their content."""
+    if len(files) > 1:
+        if above := parts.lines_above_data(table, files, found, codec):
+            if fields.header_is_like_data(found):
+                log.warning("%s: any row that equals the header is skipped.", table.subject)
+            lines = lines.where(~F.col("line").isin(sorted(above)))
+    elif found.above:
+        lines = _without_first(lines, found.above)
+    return _uncommented(lines, layout.comment_pattern(found.dialect))
+
+
+def _without_first(lines: DataFrame, first: list[str]) -> DataFrame:
+    """A later line of the file may equal one of these, and is kept."""
+    numbered = lines.withColumn("place", F.monotonically_increasing_id())
+    return numbered.where((F.col("place") >= len(first)) | ~F.col("line").isin(first)).drop("place")
+
+
+def _uncommented(lines: DataFrame, comment: str) -> DataFrame:
+    line = F.col("line")
+    may_be_comment = (line < "!") | line.between("#", "&") | line.startswith("`")
+    return lines.where(~(may_be_comment & line.rlike(comment)))  # The pattern alone is slow.
+
+
+def _words(lines: DataFrame) -> DataFrame:
+    words = fields.words_of(F.col("line")).alias("words")
+    return _uncommented(lines, layout.SPACED_COMMENT).select(words)
+
+
+def _matrix_market(table: Input, head: list[str], lines: DataFrame) -> None:
     banner = "".join(head[:1]).lower().split()
-    size = next((line.split() for line in head if not line.startswith("%")), [])
+    comments = list(takewhile(lambda line: line.lstrip().startswith("%"), head))
+    size = "".join(head[len(comments) :][:1]).split()
     if (
         banner[2:3] != ["coordinate"]
         or "complex" in banner
@@ -186,10 +145,9 @@ def _matrix_market(spark: SparkSession, table: Input, head: list[str], words: Da
     is_square = size[0] == size[1]
     ends = [F.expr(f"try_cast(get(words, {place}) as bigint)") for place in (0, 1)]
     weight = [] if "pattern" in banner else [F.expr("get(words, 2)")]
-    entries = words.where(F.concat_ws(" ", "words") != " ".join(size)).select(*ends, *weight)
+    entries = _words(_without_first(lines, head[: len(comments) + 1])).select(*ends, *weight)
     table.raw = entries.toDF(
         *(["src", "dst"] if is_square else ["row_id", "column_id"]), *["weight"] * len(weight)
     )
-    table.nodes = spark.range(1, int(size[0]) + 1) if is_square else None
+    table.nodes = lines.sparkSession.range(1, int(size[0]) + 1) if is_square else None
     table.is_symmetric, table.facts["format"] = "general" not in banner, "mtx"
-    return table
