@@ -26,29 +26,36 @@ def is_wide(codec: str) -> bool:
     return codec.startswith(("utf-16", "utf-32"))
 
 
-def read_lines(spark: SparkSession, path: str, codec: str, whole_files: bool = False) -> DataFrame:
-    """Without blank lines. With `whole_files`, one task reads all of a file, in order."""
+def read_lines(spark: SparkSession, path: str, codec: str) -> DataFrame:
+    """Without blank lines."""
+    lines = _all_lines(spark, path, codec).select("line", "file")
+    return lines.where((F.col("line") >= "!") | F.col("line").rlike(r"\S"))
+
+
+def read_in_order(spark: SparkSession, path: str, codec: str, tasks: int) -> DataFrame:
+    """With blank lines, and with all the lines of a file in one task, in order."""
+    lines = _all_lines(spark, path, codec).withColumn("place", F.monotonically_increasing_id())
+    by_file = lines.repartition(tasks, "path").sortWithinPartitions("path", "start", "place")
+    return by_file.select("line", "file")
+
+
+def _all_lines(spark: SparkSession, path: str, codec: str) -> DataFrame:
     reader = spark.read.option("ignoreCorruptFiles", False).option("ignoreMissingFiles", False)
     line = F.col("value")
-    if whole_files or is_wide(codec):  # Spark cuts other files at the byte of a line end.
-        is_unicode = codec == "utf-8" or is_wide(codec)
+    if is_wide(codec):  # Only this reader decodes before it looks for the ends of lines.
+        name = codec.replace("-le", "le").replace("-be", "be")
         frame = reader.csv(
-            path,
-            "value string",
-            sep=_UNUSED_DELIMITER,
-            quote="",
-            multiLine=True,
-            encoding=codec.replace("-le", "le").replace("-be", "be")
-            if is_unicode
-            else "iso-8859-1",
+            path, "value string", sep=_UNUSED_DELIMITER, quote="", multiLine=True, encoding=name
         )
-        line = F.regexp_replace(line if is_unicode else _decoded(line, codec), "^\ufeff|\r$", "")
+        line = F.regexp_replace(F.coalesce(line, F.lit("")), "^\ufeff|\r$", "")
     else:
         frame = reader.text(path)
         if codec != "utf-8":
             line = _decoded(F.decode(line.cast("binary"), "iso-8859-1"), codec)
-    lines = frame.select(line.alias("line"), F.col("_metadata.file_name").alias("file"))
-    return lines.where((F.col("line") >= "!") | F.col("line").rlike(r"\S"))
+    known = {"file": "file_name", "path": "file_path", "start": "file_block_start"}
+    return frame.select(
+        line.alias("line"), *(F.col(f"_metadata.{field}").alias(to) for to, field in known.items())
+    )
 
 
 def _decoded(latin: Column, codec: str) -> Column:

@@ -32,9 +32,10 @@ def first_lines(table: Input, files: list[str], codec: str, count: int) -> list[
     if len(files) < 2:
         return [row.line for row in table.raw.take(count)]
     head: list[str] = []
-    for file in files:
+    for file in files[:_REMOTE_FILES]:
         head = max(head, _head(table, file, codec, count), key=len)
-        if len(head) > table.source.skip_rows + _HEAD_LINES or file == files[:_REMOTE_FILES][-1]:
+        first, *rest = head[table.source.skip_rows :] or [""]
+        if rest[_HEAD_LINES:] or (rest and headers.has_usual_names(re.split(r"\W", first), table)):
             break
     return head or [row.line for row in table.raw.take(count)]
 

@@ -136,10 +136,11 @@ class RowJoiner:
         pairs = (
             pair
             for batch in batches
-            for pair in zip(batch["line"].to_pylist(), batch["file"].to_pylist(), strict=True)
+            for pair in zip(_decoded(batch["line"]), batch["file"].to_pylist(), strict=True)
         )
         for file, its_pairs in groupby(pairs, itemgetter(1)):
-            rows = self.dialect.rows(line for line, _ in its_pairs)
+            lines = (line for line, _ in its_pairs)
+            rows = (row for row in self.dialect.rows(lines) if row[0].strip())
             while some := [self._joined(row, file) for row in islice(rows, _BATCH)]:
                 yield pa.record_batch({"line": some, "file": [file] * len(some)})
 
@@ -148,8 +149,13 @@ class RowJoiner:
         if (
             self.doubtful_from
             and len(lines) >= self.doubtful_from
-            and all(line.count(self.dialect.delimiter) == self.width - 1 for line in lines)
+            and all(line.count(self.dialect.delimiter) == self.width - 1 for line in lines if line)
             and not re.match(self.dialect.has_more_than(self.width), row)  # That has its own error.
         ):
             raise InputError(f"{self.refusal} The line, in {file}: {lines[0][:200]}")
         return row
+
+
+def _decoded(lines: pa.Array) -> list[str]:
+    """Spark passes on the bytes of a line, whether they are UTF-8 or not."""
+    return [line.decode(errors="replace") for line in lines.cast(pa.large_binary()).to_pylist()]

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from graphlab_spark.io import fields, layout, parts
 from graphlab_spark.io.columns import Input
 from graphlab_spark.io.fields import PROBLEM
-from graphlab_spark.io.lines import codec_of, read_lines
+from graphlab_spark.io.lines import codec_of, read_in_order, read_lines
 from graphlab_spark.io.other_formats import refuse_other_formats
 from graphlab_spark.io.quoting import RowJoiner
 from graphlab_spark.io.sniffing import WHITESPACE
@@ -55,7 +55,7 @@ def read_text(
     else:
         found = layout.work_out(head, table, kind, name)
         if found.spans_lines:
-            lines = _joined(read_lines(spark, path, codec, whole_files=True), found, table)
+            lines = _joined(read_in_order(spark, path, codec, len(files)), found, table)
         _read_table(table, _data_lines(lines, found, table, files, codec), found)
     return table
 
