@@ -15,6 +15,7 @@ from graphlab_spark.io.source import flag_for
 PROBLEM = "_graphlab_problem"
 _NULL = "\\N"  # as Hive, Postgres and MySQL write it
 _UNCLOSED = -1
+_NARROW = 4  # columns. With more, the JVM finds the code too long to compile.
 # Text hardly ever holds these, so a line with the right number of them is a whole row.
 RARE_IN_TEXT = ("\t", "\x01", "::")
 
@@ -33,8 +34,7 @@ def split_fields(lines: DataFrame, found: Layout, table: Input) -> DataFrame:
         cells = [F.expr(rf"nullif(get(words, {place}), '\\N')") for place in range(width)]
         problems = [(F.size("words") > width, too_many)]
     else:
-        rows = lines.select("*", _once(_escape_of(line, dialect)).alias("escape"))
-        rows = rows.select("*", _once(_parsed(line, dialect, width)).alias("row"))
+        rows = _with_row(lines, dialect, width)
         cells = [F.col(f"row._{place}") for place in range(width)]
         is_odd = F.col("row.odd").isNotNull()  # It has another width. Patterns are slow.
         is_short = is_odd & ~line.rlike(dialect.after_fields(width - 1))
@@ -50,12 +50,11 @@ def split_fields(lines: DataFrame, found: Layout, table: Input) -> DataFrame:
         is_first_header = (cells[0] == found.header[0]) & (cells[1] == found.header[1])
         rows = rows.where(~F.coalesce(is_first_header, F.lit(False)))
         problems.append((is_header, "have files with columns in another order."))
-    problem = F.coalesce(*(F.when(applies, _message(table, text)) for applies, text in problems))
-    has_value = (
-        F.coalesce(*cells).isNotNull() if width <= 50 else F.concat_ws("", *cells) != ""
-    ) | line.contains(_NULL)
-    rows = rows.where(has_value | problem.isNotNull())
-    return rows.select(*cells, problem).toDF(*found.columns, PROBLEM)
+    problem = F.coalesce(*(F.when(applies, text) for applies, text in problems))
+    rows = rows.select("*", _once(problem).alias(PROBLEM))
+    has_value = F.coalesce(*cells).isNotNull() if width <= 50 else F.concat_ws("", *cells) != ""
+    rows = rows.where(has_value | line.contains(_NULL) | F.col(PROBLEM).isNotNull())
+    return rows.select(*cells, _message(table)).toDF(*found.columns, PROBLEM)
 
 
 def header_is_like_data(found: Layout) -> bool:
@@ -72,6 +71,33 @@ def header_is_like_data(found: Layout) -> bool:
 def _once(column: Column) -> Column:
     """Spark would copy a deterministic expression into every filter that uses it."""
     return F.when(F.spark_partition_id() >= 0, column)
+
+
+def _with_row(lines: DataFrame, dialect: Dialect, width: int) -> DataFrame:
+    """Adds `escape` and `row`. Most lines of a narrow table only need cutting at the delimiter,
+    which takes half as long as parsing."""
+    line = F.col("line")
+    escape, row = _escape_of(line, dialect), _parsed(line, dialect, width)
+    if width <= _NARROW:
+        quote, pieces, is_simple = dialect.quote or '"', F.col("pieces"), F.col("is_simple")
+        has_quote = line.contains(quote)
+        bare = F.when(has_quote, F.replace(line, F.lit(quote))).otherwise(line)
+        between = dialect.delimiter if dialect.delimiter in ",;\t" else re.escape(dialect.delimiter)
+        lines = lines.select("*", _once(F.split(bare, between)).alias("pieces"))
+        joined = F.array_join(pieces, quote + dialect.delimiter + quote)
+        is_all_quoted = F.lit(bool(dialect.quote)) & (
+            line == F.concat(F.lit(quote), joined, F.lit(quote))
+        )
+        simple = (F.size(pieces) == width) & ~line.contains("\\") & (~has_quote | is_all_quoted)
+        for blank in sorted({" ", "\t"} - {dialect.delimiter}):  # The parser trims these.
+            simple &= ~line.contains(blank)
+        lines = lines.select("*", _once(simple).alias("is_simple"))
+        named = [F.when(pieces[i] != "", pieces[i]).alias(f"_{i}") for i in range(width)]
+        escape = F.when(is_simple, 0).otherwise(escape)
+        row = F.when(
+            is_simple, F.struct(*named, F.lit(None).cast("string").alias("odd"))
+        ).otherwise(row)
+    return lines.select("*", _once(escape).alias("escape")).select("*", _once(row).alias("row"))
 
 
 def _escape_of(line: Column, dialect: Dialect) -> Column:
@@ -121,7 +147,8 @@ def quote_advice(table: Input) -> str:
     )
 
 
-def _message(table: Input, problem: str) -> Column:
-    start = F.lit(f"{REFUSAL}{table.error(problem)} The line, in ")
-    shown = F.translate(F.substring("line", 1, 200), "\n", " ")
-    return F.concat(start, "file", F.lit(": "), shown, F.lit("\n"))
+def _message(table: Input) -> Column:
+    """Null where the row has no problem."""
+    start, shown = F.lit(f"{REFUSAL}{table.subject} "), F.substring("line", 1, 200)
+    where = F.concat(F.lit(" The line, in "), "file", F.lit(": "), F.translate(shown, "\n", " "))
+    return F.when(F.col(PROBLEM).isNotNull(), F.concat(start, PROBLEM, where, F.lit("\n")))

@@ -21,6 +21,7 @@ from graphlab_spark.io.source import flag_for
 log = logging.getLogger("graphlab_spark")
 
 _HEAD_LINES = 30
+_TYPED_BYTES = 1000
 _EMPTY_CHECKSUMS = 8  # bytes, in the file that Hadoop writes beside an empty local one
 _REMOTE_FILES = 8  # Each costs a Spark job.
 _ONLY_HADOOP_OPENS = (".snappy", ".deflate", ".lz4")
@@ -92,7 +93,8 @@ def refuse_cut_files(table: Input, files: list[str], codec: str) -> None:
     if not cut or len(cut) == len(plain):
         return
     problem = f"have a file, {cut[0].name}, that ends in the middle of a line, unlike the others."
-    if re.search(r"part|\d", cut[0].stem):  # A program wrote it, and would have ended the line.
+    # A person who types a small file may leave its last line so. A program does not.
+    if re.match(r"part|\d+_\d+", cut[0].name) or cut[0].stat().st_size > _TYPED_BYTES:
         raise table.error(f"{problem} Write it again, or end its last line if it is whole.")
     log.warning("%s %s It may be cut short.", table.subject, problem)
 

@@ -79,6 +79,7 @@ def _delimiter(lines: list[str], role: str, kind: str | None, name: str) -> str:
     \\x01, nor the :: of MovieLens."""
     if kind == "edgelist" and not all("," in line for line in lines):
         return WHITESPACE
+    # Quoted text is set aside in two ways, since a quoted field may span lines.
     bare = [re.sub(r'"[^"]*"', '""', line) for line in lines]
     rows = re.sub(r'(?m)(^|(?<=[\t;|,]))"([^"]|"")*+"(?=[\t;|,]|$)', "", "\n".join(lines))
     in_most = [
