@@ -164,8 +164,8 @@ def _head(table: Input, file: str, codec: str, count: int) -> list[str]:
         return [row.line for row in lines.take(count)]
     try:
         with io.TextIOWrapper(pa.input_stream(str(path)), codec, "replace") as text:
-            lines = (line.removeprefix("\ufeff").rstrip("\n") for line in text)
-            return list(islice(filter(str.strip, lines), count))
+            stripped = (line.removeprefix("\ufeff").rstrip("\n") for line in text)
+            return list(islice(filter(str.strip, stripped), count))
     except (OSError, UnicodeError) as error:
         raise table.error(
             f"have a file that cannot be read, {path.name}: {error}. Write it again, or check "
