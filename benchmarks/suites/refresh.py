@@ -51,6 +51,8 @@ def cases(names: list[str]) -> Iterator[tuple[str, pd.DataFrame, pd.Series, Embe
             usable = not method.needs_features or (graph_path(name) / "features.parquet").exists()
             if usable and wanted(f"{name} {title}"):
                 features = table(name, "features") if method.needs_features else None
+                if features is not None and "features" in features:
+                    features = features.rename(columns={"features": "values"})
                 yield f"{name} {title}", edges, truth, method, features
 
 
@@ -151,19 +153,16 @@ def compare(name: str, method: gl.Spectral, features: bool = False) -> None:
         x, y = as_arrays(scored.loc[scored.index.intersection(nodes)], labels)
         return top_k(scorer(x), y)[0]
 
-    def training(result: pd.DataFrame) -> float:
-        return result.attrs["seconds"][method.name]
-
     row(
         f"{name} {method.name} {getattr(method, 'trainer', '')}",
         points_lost=f"{micro_f1(old, old, test) - micro_f1(old, today, test):.2f}",
         placed_share=micro_f1(old, today, new) / micro_f1(full, full, new),
-        time_share=training(today) / training(full),
+        time_share=today.attrs["seconds"]["refresh"] / full.attrs["seconds"][method.name],
     )
 
 
 def structure() -> None:
-    """Micro-F1 lost on old nodes; that of new ones, and training time, as shares of a full run's"""
+    """Micro-F1 lost on old nodes; that of new ones, and the time, as shares of a full run's"""
     for name in ("blogcatalog", "pubmed_planetoid", "100k"):
         methods = [gl.Spectral(), gl.DeepWalk(walks=5 if name == "100k" else 10)]
         for method in methods + [gl.Node2Vec(p=0.5, q=2), gl.DeepWalk(trainer="factorize")] * (

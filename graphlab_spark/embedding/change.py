@@ -14,29 +14,30 @@ from graphlab_spark.linalg.tall import row_norms
 
 # Of the likeness to its neighbours that today's vector has: yesterday's keeps so much of it at a
 # node that has moved, and at one that has stayed.
-_MOVED, _STAYED = 0.45, 0.75
-_LEAST_LIKENESS = 0.02
+_MOVED, _STAYED = 0.6, 0.85
+_LEAST_LIKENESS = 0.08
 _FEW_EDGES = 3
 # The rate of movers with many edges, over that with few: no doubt at the first, full at the second.
 _RATE_OF_MOVERS = 0.3, 0.15
 _CENTRING = 0.9  # Not all of the mean, or equal vectors would leave only rounding errors.
 
 
-def stayed(graph: BlockGraph, old: Blocks[Array], today: Blocks[Array]) -> Blocks[Array]:
-    """From 1 where yesterday's vector still fits the node's edges, to 0 where it does not."""
-    engine = graph.engine
+def fits(graph: BlockGraph, old: Blocks[Array], today: Blocks[Array]) -> Blocks[Array]:
+    """How like its neighbours each node's old vector is, as a share of how like them today's is."""
     before, now = _likeness(graph, old), _likeness(graph, today)
-    return engine.map(_stayed, before, now, engine.share(engine.map(_sum_and_count, now)))
+    return graph.engine.map(_ratio, before, now, _sums(graph.engine, now))
 
 
-def ignoring_stray_edges(
-    graph: BlockGraph, stayed: Blocks[Array], shared: Blocks[Array]
-) -> Blocks[Array]:
-    """One stray edge makes a node with few edges seem to have moved. So believe it only on a night
-    when nodes with many edges move too, at a comparable rate."""
+def stayed(graph: BlockGraph, fits: Blocks[Array], shared: Blocks[Array]) -> Blocks[Array]:
+    """From 1 where the old vector still fits, to 0 where it does not.
+
+    One stray edge makes a node with few edges seem to have moved. That is believed only on a night
+    when nodes with many edges move too, at a comparable rate.
+    """
     engine, rows = graph.engine, graph.links.rows
-    counts = engine.share(engine.map(_count_movers, rows, stayed, shared))
-    return engine.map(_with_doubt, rows, stayed, shared, counts)
+    found = engine.map(np.multiply, engine.map(ramp, fits, _MOVED, _STAYED), shared)
+    counts = engine.share(engine.map(_count_movers, rows, found, shared))
+    return engine.map(_with_doubt, rows, found, shared, counts)
 
 
 def distances(engine: Engine, old: Blocks[Array], new: Blocks[Array]) -> Blocks[Array]:
@@ -86,10 +87,10 @@ def _distances(old: Array, new: Array, sums: Array) -> Array:
     return np.maximum(1 - _dots(_directions(old, sums), _directions(new, sums)), 0)
 
 
-def _stayed(before: Array, now: Array, sums: Array) -> Array:
+def _ratio(before: Array, now: Array, sums: Array) -> Array:
     # Where a node is hardly like its neighbours, a ratio would be all noise.
     least = max(sums[0] / max(sums[1], 1) / 2, _LEAST_LIKENESS)
-    return ramp(1 - (now - before) / np.maximum(now, least), _MOVED, _STAYED)
+    return 1 - (now - before) / np.maximum(now, least)
 
 
 def _count_movers(csr: Csr, stayed: Array, shared: Array) -> Array:

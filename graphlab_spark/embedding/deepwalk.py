@@ -1,13 +1,12 @@
 """DeepWalk (Perozzi et al., 2014) and node2vec (Grover and Leskovec, 2016)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from graphlab_spark.embedding import cooccurrence, sharded_skipgram, skipgram, with_gensim
 from graphlab_spark.embedding.gradients import padded
-from graphlab_spark.embedding.method import Embedder, WarmStart
+from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.embedding.spectral import across_types
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.errors import InputError
@@ -15,8 +14,6 @@ from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.options import option
 from graphlab_spark.walks.batches import corpus_batches, walking_footprint
 from graphlab_spark.walks.walking import BiasedWalking, Walking
-
-_REFRESH_SHARE = 5  # A warm start needs one walk in so many.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,15 +69,6 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
         if self.trainer == "gensim":
             return self._in_one_task(graph, with_gensim.train, self.dim, self.seed)
         return self._train(graph, skipgram.spectral_start(graph, self.dim, self.seed))
-
-    def vectors_again(self, graph: BlockGraph, warm_start: WarmStart) -> Blocks[Array]:
-        if self.trainer != "skipgram":
-            return self.vectors(graph)
-        self.require_onward_edges(graph)
-        cold = skipgram.spectral_start(graph, self.dim, self.seed)
-        brief = replace(self, walks=-(-self.walks // _REFRESH_SHARE))
-        warm = warm_start(cold, partial(brief._train, graph))
-        return self._train(graph, cold) if warm is None else warm
 
     def _train(self, graph: BlockGraph, start: Blocks[Array]) -> Blocks[Array]:
         train = sharded_skipgram.train if graph.engine.blocks > 1 else skipgram.train

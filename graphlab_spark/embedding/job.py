@@ -1,7 +1,6 @@
 """The embed job: from a method's vectors to the output table."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +29,7 @@ def embed(
         else:
             yesterday = refresh.load(graph, previous, method.dim)
             with engine.journal.stage(method.name):
-                vectors = method.vectors_again(graph, partial(refresh.warm_start, graph, yesterday))
+                vectors = method.vectors(graph)
             vectors, statuses = refresh.refresh(graph, yesterday, vectors, freeze)
             gone = yesterday.gone
         sketch_vectors(graph, vectors)

@@ -1,6 +1,5 @@
 """What an embedding method must provide."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,10 +7,6 @@ from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.weights import WeightedMethod
 from graphlab_spark.options import option
-
-Trainer = Callable[[Blocks[Array]], Blocks[Array]]  # from a start to trained vectors
-# Mixes an earlier run's vectors into a start and trains it, or gives None if they would not help.
-WarmStart = Callable[[Blocks[Array], Trainer], Blocks[Array] | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +18,3 @@ class Embedder(WeightedMethod):
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
         """float32, nodes × dim, with zeros for a node that there is nothing to learn from."""
         raise NotImplementedError
-
-    def vectors_again(self, graph: BlockGraph, warm_start: WarmStart) -> Blocks[Array]:
-        """The same, where a method can make use of an earlier run's vectors."""
-        return self.vectors(graph)

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from graphlab_spark.embedding import change
 from graphlab_spark.embedding.change import ramp
-from graphlab_spark.embedding.method import Trainer
 from graphlab_spark.embedding.spectral import without_direction
 from graphlab_spark.embedding.statuses import CARRIED, ISOLATED, PLACED, TRAINED
 from graphlab_spark.engine import Array, Blocks, Engine
@@ -21,16 +20,17 @@ from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.linalg.features import dense_rows, one_row_each
 from graphlab_spark.linalg.tall import scale_rows, times, total_inner
 
-# The share of yesterday's vector in today's, and in a trainer's start. It evens out chance.
-_MEMORY, _START_MEMORY = 0.85, 0.5
+# The share of yesterday's vector in today's. It evens out chance.
+_MEMORY = 0.9
 # Yesterday counts for nothing at the first of each pair, and in full at the second.
 _SHARE_STAYED = 0.3, 0.6  # of today's nodes
+_MEDIAN_FIT = 0.85, 0.96  # of the old vectors to today's edges
 _GRAM_GAP = 0.75, 0.6  # relative; another method gives vectors of another shape
 _TIMES_THE_MEDIAN = 6, 3  # a node's distance from its old vector, where there are features
 _DISTANCE = 0.7, 0.5  # the same, for when all features have changed
-_LEAST_VARIANCE = 0.25  # of a cold start's, in every direction
 _DRIFT_BINS = np.linspace(0, 1, 21)
-_MEDIAN_BINS = np.append(0, np.geomspace(0.005, 2.01, 64))
+_FIT_BINS = np.r_[-np.inf, np.linspace(0.5, 1, 101), np.inf]
+_DISTANCE_BINS = np.append(0, np.geomspace(0.005, 2.01, 64))
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class _Comparison:
     rotated: Blocks[Array]  # today's vectors
     shared: Blocks[Array]  # whether a node has both vectors
     stayed: Blocks[Array]  # from 0 to 1, and 0 if it is not shared
+    fits: Blocks[Array]
     # Over the shared nodes:
     old_gram: Array
     new_gram: Array
@@ -66,27 +67,6 @@ def load(graph: BlockGraph, previous: Chunks, dim: int) -> Yesterday:
     return Yesterday(engine.map(dense_rows, table, engine.map(len, graph.keys), dim), gone)
 
 
-def warm_start(
-    graph: BlockGraph, yesterday: Yesterday, cold: Blocks[Array], train: Trainer
-) -> Blocks[Array] | None:
-    """Train from `cold` with yesterday's vectors mixed in. None if they would not help."""
-    graph, engine, old = without_direction(graph), graph.engine, yesterday.vectors
-    cold = engine.map(scale_rows, cold, _linked(graph))
-    found = _compare(graph, old, cold)
-    # Training lengthens vectors. Those that are short, or flat, came from no full training.
-    had, needed = np.linalg.eigvalsh(found.old_gram), np.linalg.eigvalsh(found.new_gram)
-    is_flat = (had < _LEAST_VARIANCE * needed - 1e-6 * needed[-1]).any()
-    if found.scale < 1 or is_flat or _trust(engine, found.stayed, cold) < 1:
-        return None
-    start = engine.map(np.multiply, found.rotated, np.float32(found.scale))
-    gram = found.old_gram * np.trace(total_inner(engine, cold, cold)) / np.trace(found.new_gram)
-    start = engine.map(_add, start, _gaps(graph, old, start, found.stayed), _START_MEMORY)
-    del cold, found
-    start = _with_gram(engine, start, gram, old)
-    # A short training leaves vectors of another shape than a full one.
-    return _with_gram(engine, train(start), gram, old)
-
-
 def refresh(
     graph: BlockGraph, yesterday: Yesterday, today: Blocks[Array], freeze: bool
 ) -> tuple[Blocks[Array], Blocks[Array]]:
@@ -94,7 +74,7 @@ def refresh(
     graph, engine, old = without_direction(graph), graph.engine, yesterday.vectors
     statuses = engine.map(_statuses, old, today, _linked(graph))
     found = _compare(graph, old, engine.map(_without_carried, today, statuses))
-    new, kept = found.rotated, change.ignoring_stray_edges(graph, found.stayed, found.shared)
+    new, kept = found.rotated, found.stayed
     if graph.features:
         kept = _unless_far(engine, kept, change.distances(engine, old, new), found.shared)
     gram_gap = found.old_gram - found.new_gram
@@ -102,6 +82,7 @@ def refresh(
     trust = _trust(engine, kept, new)
     memory = _MEMORY * trust * float(ramp(unlike, *_GRAM_GAP))
     if memory:
+        memory *= float(ramp(_median_fit(engine, found.fits, found.shared), *_MEDIAN_FIT))
         gram = total_inner(engine, new, new) + memory * gram_gap
         new = _with_gram(engine, engine.map(_add, new, _gaps(graph, old, new, kept), memory), gram)
     elif not freeze:
@@ -131,13 +112,14 @@ def _compare(graph: BlockGraph, old: Blocks[Array], today: Blocks[Array]) -> _Co
     )
     if not old_gram.any():
         raise InputError("No node of the previous result has an edge today. Check --previous.")
-    stayed = engine.map(np.multiply, change.stayed(graph, old, today), shared)
+    fits = change.fits(graph, old, today)
+    stayed = change.stayed(graph, fits, shared)
     # Nodes that have moved count a little, in case no other is left.
     weighted = engine.map(scale_rows, old, engine.map(np.add, stayed, np.float32(0.01)))
     u, _, vt = np.linalg.svd(total_inner(engine, today, weighted))
     turn = u @ vt
     rotated = engine.map(times, today, turn)
-    return _Comparison(rotated, shared, stayed, old_gram, turn.T @ new_gram @ turn)
+    return _Comparison(rotated, shared, stayed, fits, old_gram, turn.T @ new_gram @ turn)
 
 
 def _trust(engine: Engine, stayed: Blocks[Array], today: Blocks[Array]) -> float:
@@ -146,11 +128,16 @@ def _trust(engine: Engine, stayed: Blocks[Array], today: Blocks[Array]) -> float
     return float(ramp(total / count, *_SHARE_STAYED))
 
 
+def _median_fit(engine: Engine, fits: Blocks[Array], shared: Blocks[Array]) -> float:
+    """Change that is spread thinly shows at no one node, but adds up over the nights."""
+    return _median(engine.total(engine.map(_histogram, fits, shared, _FIT_BINS)), _FIT_BINS)
+
+
 def _unless_far(
     engine: Engine, stayed: Blocks[Array], distances: Blocks[Array], shared: Blocks[Array]
 ) -> Blocks[Array]:
     """A node's features may change while its edges stay. Then only its vector shows it."""
-    counts = engine.share(engine.map(_histogram, distances, shared, _MEDIAN_BINS))
+    counts = engine.share(engine.map(_histogram, distances, shared, _DISTANCE_BINS))
     return engine.map(_near, stayed, distances, counts)
 
 
@@ -163,10 +150,8 @@ def _gaps(
     return graph.engine.map(_fill_gap, own, change.neighbour_mean(graph, own), kept)
 
 
-def _with_gram(
-    engine: Engine, vectors: Blocks[Array], gram: Array, near: Blocks[Array] | None = None
-) -> Blocks[Array]:
-    """The linear map that gives this Gram matrix and comes closest to `near`, or moves least.
+def _with_gram(engine: Engine, vectors: Blocks[Array], gram: Array) -> Blocks[Array]:
+    """The least linear change that gives the vectors this Gram matrix.
 
     An average is shorter in the directions that vary by chance, and would flatten night by night.
     """
@@ -177,9 +162,8 @@ def _with_gram(
         return vectors * power(values, -0.5), vectors * np.sqrt(values)
 
     own = total_inner(engine, vectors, vectors)
-    cross = own if near is None else total_inner(engine, vectors, near)
     (whiten, _), (_, colour) = roots(own), roots(gram)
-    u, _, vt = np.linalg.svd(whiten.T @ cross @ colour)
+    u, _, vt = np.linalg.svd(whiten.T @ own @ colour)
     return engine.map(times, vectors, whiten @ u @ vt @ colour.T)
 
 
@@ -209,12 +193,17 @@ def _count_stayed(stayed: Array, today: Array) -> Array:
     return np.array([stayed.sum(dtype=np.float64), today.any(axis=1).sum()])
 
 
-def _histogram(distances: Array, shared: Array, bins: Array) -> Array:
-    return np.histogram(distances[shared], bins)[0]
+def _histogram(values: Array, shared: Array, bins: Array) -> Array:
+    return np.histogram(values[shared], bins)[0]
+
+
+def _median(counts: Array, bins: Array) -> float:
+    """The upper end of its bin."""
+    return float(bins[1 + np.searchsorted(np.cumsum(counts), counts.sum() / 2)])
 
 
 def _near(stayed: Array, distances: Array, counts: Array) -> Array:
-    median = _MEDIAN_BINS[1 + np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
+    median = _median(counts, _DISTANCE_BINS)
     return stayed * ramp(distances / median, *_TIMES_THE_MEDIAN) * ramp(distances, *_DISTANCE)
 
 
@@ -238,7 +227,7 @@ def _add(vectors: Array, gaps: Array, share: float) -> Array:
 
 def _drift(distances: Array, stayed: Array, counted: Array) -> Array:
     """A histogram, and then the sum. A node whose old vector no longer fits its edges counts 1."""
-    moved = np.clip(distances, 1 - stayed, 1)
+    moved = np.clip(distances, ramp(stayed, 0.4, 0), 1)
     return np.append(_histogram(moved, counted, _DRIFT_BINS), moved[counted].sum(dtype=np.float64))
 
 
