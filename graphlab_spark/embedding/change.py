@@ -42,7 +42,7 @@ def stayed(graph: BlockGraph, fits: Blocks[Array], shared: Blocks[Array]) -> Blo
 
 def distances(engine: Engine, old: Blocks[Array], new: Blocks[Array]) -> Blocks[Array]:
     """Cosine distances, about the mean: what all vectors have in common would hide any change."""
-    return engine.map(_distances, old, new, _sums(engine, old))
+    return engine.map(_distances, old, new, _sums(engine, old), _sums(engine, new))
 
 
 def neighbour_mean(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
@@ -83,8 +83,8 @@ def _dots(first: Array, second: Array) -> Array:
     return np.einsum("ij,ij->i", first, second)
 
 
-def _distances(old: Array, new: Array, sums: Array) -> Array:
-    return np.maximum(1 - _dots(_directions(old, sums), _directions(new, sums)), 0)
+def _distances(old: Array, new: Array, old_sums: Array, new_sums: Array) -> Array:
+    return np.maximum(1 - _dots(_directions(old, old_sums), _directions(new, new_sums)), 0)
 
 
 def _ratio(before: Array, now: Array, sums: Array) -> Array:

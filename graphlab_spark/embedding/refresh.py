@@ -25,7 +25,7 @@ _MEMORY = 0.9
 # Yesterday counts for nothing at the first of each pair, and in full at the second.
 _SHARE_STAYED = 0.3, 0.6  # of today's nodes
 _MEDIAN_FIT = 0.85, 0.96  # of the old vectors to today's edges
-_GRAM_GAP = 0.75, 0.6  # relative; another method gives vectors of another shape
+_SPECTRUM_GAP = 0.8, 0.5  # another method gives vectors of another shape
 _TIMES_THE_MEDIAN = 6, 3  # a node's distance from its old vector, where there are features
 _DISTANCE = 0.7, 0.5  # the same, for when all features have changed
 _DRIFT_BINS = np.linspace(0, 1, 21)
@@ -54,6 +54,13 @@ class _Comparison:
         """How much longer yesterday's vectors are."""
         return float(np.sqrt(np.trace(self.old_gram) / np.trace(self.new_gram)))
 
+    @property
+    def spectrum_gap(self) -> float:
+        """The mean |log| of the ratio between the two runs' variances, axis by axis."""
+        had, has = np.linalg.eigvalsh(self.old_gram), np.linalg.eigvalsh(self.new_gram)
+        real, floor = has > 1e-4 * has[-1], 1e-6 * has[-1]
+        return float(np.abs(np.log(np.maximum(had[real], floor) / has[real])).mean())
+
 
 def load(graph: BlockGraph, previous: Chunks, dim: int) -> Yesterday:
     engine = graph.engine
@@ -77,13 +84,11 @@ def refresh(
     new, kept = found.rotated, found.stayed
     if graph.features:
         kept = _unless_far(engine, kept, change.distances(engine, old, new), found.shared)
-    gram_gap = found.old_gram - found.new_gram
-    unlike = float(np.linalg.norm(gram_gap) / np.linalg.norm(found.old_gram))
     trust = _trust(engine, kept, new)
-    memory = _MEMORY * trust * float(ramp(unlike, *_GRAM_GAP))
+    memory = _MEMORY * trust * float(ramp(found.spectrum_gap, *_SPECTRUM_GAP))
     if memory:
         memory *= float(ramp(_median_fit(engine, found.fits, found.shared), *_MEDIAN_FIT))
-        gram = total_inner(engine, new, new) + memory * gram_gap
+        gram = total_inner(engine, new, new) + memory * (found.old_gram - found.new_gram)
         new = _with_gram(engine, engine.map(_add, new, _gaps(graph, old, new, kept), memory), gram)
     elif not freeze:
         engine.journal.warn(
