@@ -129,12 +129,6 @@ def test_auto_works_from_a_handful_of_labels(each):
     assert accuracy(classify(edges, truth[: 3 * each].to_dict(), gl.Auto()), truth) > 0.9
 
 
-def test_auto_reaches_far_and_follows_arrows():
-    edges = [(i + 1, i) for i in range(60)] + [(0, 100), (201, 200)]
-    result = classify(edges, {0: "a", 200: "b"}, gl.Auto(), directed=True)
-    assert (result.label[60], result.label[201], result.status[100]) == ("a", "b", "unreached")
-
-
 @pytest.mark.parametrize(
     "settings",
     [

@@ -8,6 +8,7 @@ from graphlab_spark.io.manifests import Manifest
 from graphlab_spark.options import Options, named_numbers, option
 
 METRICS = ("accuracy", "macro-f1", "average-precision", "roc-auc")
+_LEAST_COVERED = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +78,12 @@ class Gates(Options):
 
     def _against_labels(self, manifest: Manifest) -> list[str]:
         held_out, failures = manifest.get("held_out", {}), []
+        if self.min_score and (covered := held_out.get("covered", 1)) < _LEAST_COVERED:
+            return [
+                f"only {covered:.1%} of the inferred nodes are like the labelled ones, and "
+                f"--min-score needs {_LEAST_COVERED:.0%} to measure the result (label a random "
+                "sample of the nodes)"
+            ]
         for name, least in self.scores().items():
             if (score := held_out.get(name.replace("-", "_"))) is None:
                 failures.append(f"there are too few labels to measure {name} for --min-score")

@@ -13,6 +13,7 @@ from graphlab_spark.api.previous import Previous
 from graphlab_spark.classification.job import Labelling, classify
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.classification.rank import PageRank, rank
+from graphlab_spark.classification.training import sample_footprint
 from graphlab_spark.embedding import DeepWalk
 from graphlab_spark.embedding.job import embed
 from graphlab_spark.embedding.method import Embedder
@@ -137,7 +138,7 @@ def classifier_footprint(method: Method, size: Size) -> Footprint:
             f"The labels have over {MAX_CLASSES:,} distinct values, which is the limit on classes. "
             "If they are nearly unique, name the column of classes with --label-column."
         )
-    return method.footprint(size)
+    return method.footprint(size) + sample_footprint(size)
 
 
 def _job(

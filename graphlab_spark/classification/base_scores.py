@@ -12,7 +12,7 @@ from graphlab_spark.linalg.features import Features
 
 def feature_sample(problem: Problem, features: Features | None, seed: int) -> training.Sample:
     row_bytes = 16 * len(problem.classes) + (features.row_bytes if features else 0)
-    return training.sample(problem, seed, training.rows_that_fit(problem.graph.engine, row_bytes))
+    return training.sample(problem, seed, training.rows_to_fit(row_bytes))
 
 
 def base_scores(

@@ -1,5 +1,6 @@
 """Measures a classification: on labels that are hidden from it, and against an earlier run."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphlab_spark.classification import training
+from graphlab_spark.classification.prediction import predict
 from graphlab_spark.classification.problem import Classifier, Known, Problem
-from graphlab_spark.classification.quality import held_out_quality
+from graphlab_spark.classification.quality import HeldOut
+from graphlab_spark.classification.surroundings import Distances
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.graph.blocks import Chunks
 
-_HIDDEN_SHARE = 0.2
+_ENOUGH_HIDDEN = 2000
+_FEWEST_FOLDS, _MOST_FOLDS = 5, 20
+_MOST_WORK = 60_000_000  # runs × arcs × classes
 
 
 def with_labels(problem: Problem, known: Blocks[Known]) -> Problem:
@@ -22,22 +27,22 @@ def with_labels(problem: Problem, known: Blocks[Known]) -> Problem:
     return replace(problem, known=known, counts=counts[:-1], labelled=int(counts[-1]))
 
 
-def measure_held_out(method: Classifier, problem: Problem) -> None:
-    """Run the method once more, without a fifth of the labels, and score it on those."""
-    engine, journal = problem.graph.engine, problem.graph.engine.journal
-    shown = engine.map(
-        _above, problem.known, training.draw_lots(problem, method.seed), _HIDDEN_SHARE
-    )
-    hidden = training.sample(problem, method.seed, training.rows_to_score(problem), _HIDDEN_SHARE)
-    if len(hidden.lots) < 2 or not (fewer := with_labels(problem, shown)).labelled:
-        return
-    with journal.aside():
-        probabilities = hidden.rows(method.predict(fewer))
-    reached = ~np.isnan(probabilities[:, 0])
-    if reached.any():
-        degrees = hidden.rows(problem.graph.links.sums())[reached]
-        truth = hidden.targets[reached], hidden.weights[reached]
-        journal.record(held_out=held_out_quality(probabilities[reached], *truth, degrees, problem))
+def hold_out(method: Classifier, problem: Problem) -> HeldOut | None:
+    """Run the method again without one fold of the labels at a time, and keep what those got."""
+    if not problem.labelled:
+        return None
+    engine, lots = problem.graph.engine, training.draw_lots(problem, method.seed)
+    folds, used = _folds(problem)
+    sample = training.sample(problem, method.seed, training.rows_to_score(problem), used / folds)
+    probabilities = np.full_like(sample.targets, np.nan)
+    for fold in range(used):
+        hidden = (sample.lots * folds).astype(int) == fold
+        shown = engine.map(training.without_fold, problem.known, lots, folds, fold)
+        if hidden.any() and (fewer := with_labels(problem, shown)).labelled:
+            with engine.journal.aside():
+                probabilities[hidden] = sample.rows(predict(method, fewer))[hidden]
+    scored = ~np.isnan(probabilities[:, 0])
+    return HeldOut(sample, scored, probabilities[scored], Distances.of(problem))
 
 
 def compare_with_previous(problem: Problem, previous: Chunks, chosen: Blocks[Array]) -> None:
@@ -50,12 +55,20 @@ def compare_with_previous(problem: Problem, previous: Chunks, chosen: Blocks[Arr
     )
 
 
+def _folds(problem: Problem) -> tuple[int, int]:
+    """Into how many folds the labels are cut, and how many of them are hidden in turn.
+
+    A run without a large fold is less accurate than the published one, so the folds are as small
+    as the cost of the runs allows.
+    """
+    share = training.share_to_hide(problem, _ENOUGH_HIDDEN)
+    runs = max(_MOST_WORK // max(problem.graph.arc_count * len(problem.classes), 1), 1)
+    folds = int(np.clip(runs / share, _FEWEST_FOLDS, _MOST_FOLDS))
+    return folds, math.ceil(folds * share)
+
+
 def _counts(known: Known) -> Array:
     return np.append(known.targets.sum(axis=0, dtype=np.float64), len(known.rows)).astype(int)
-
-
-def _above(known: Known, lots: Array, share: float) -> Known:
-    return known.where(lots >= share)
 
 
 def _changes(table: pa.Table, chosen: Array, classes: list[Any]) -> Array:

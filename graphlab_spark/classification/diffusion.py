@@ -24,6 +24,7 @@ _FAINTEST = 1e-20
 class Diffusion(Classifier):
     takes_multi_label = True
     scale_free = True
+    follows_arrows = True
 
     max_iter: int = option(200, "Most rounds to run.", at_least=1)
     tol: float = option(

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.classification.checks import compare_with_previous, measure_held_out
+from graphlab_spark.classification.auto import Auto
+from graphlab_spark.classification.checks import compare_with_previous, hold_out
 from graphlab_spark.classification.classes import class_number
+from graphlab_spark.classification.estimate import estimate
+from graphlab_spark.classification.prediction import predict
 from graphlab_spark.classification.priors import class_shares, node_scores, shift_prior
 from graphlab_spark.classification.problem import (
     Classifier,
@@ -61,16 +64,24 @@ def classify(
         problem = _problem(method, labelling, graph, labels, priors, prior_classes)
         given = labelling.class_prior
         shares = class_shares(given, problem) if given else problem.prior
-    if measure and not method.measures_itself:
+    held = None
+    if measure and not isinstance(method, Auto):
         with journal.stage("held-out run"):
-            measure_held_out(method, problem)
+            held = hold_out(method, problem)
     with journal.stage(method.name):
-        scores = method.predict(problem)
+        if isinstance(method, Auto):
+            scores, held = method.predict_and_test(problem)
+        else:
+            scores = predict(method, problem)
         if labelling.class_prior:
             scores = engine.map(shift_prior, scores, shares / problem.prior)
+            held = held and held.with_prior(shares / problem.prior)
         scores, statuses = engine.split(engine.map(_finish, scores, problem.known, shares), 2)
-        sketch_labels(graph, scores, statuses, problem.counts)
+        scores, covered = estimate(problem, held, scores, statuses, method.seed)
+        del held
+        sketch_labels(graph, scores, statuses, covered, problem.counts)
         counts = engine.total(engine.map(np.bincount, statuses, None, len(STATUSES)))
+    _require_inferred(method, problem, counts)
     journal.record(
         classes=problem.classes,
         labels_per_class=problem.counts.tolist(),
@@ -82,7 +93,7 @@ def classify(
             compare_with_previous(problem, previous, chosen)
     classes = pa.array(problem.classes, labels.schema.field("label").type if labels else None)
     layout = _Layout(graph.scheme, classes, problem.multi_label, problem.positive)
-    return Output(layout.schema, engine.map(layout.pieces, graph.keys, scores, statuses))
+    return Output(layout.schema, engine.map(layout.pieces, graph.keys, scores, statuses, covered))
 
 
 def _problem(
@@ -105,6 +116,24 @@ def _problem(
     if priors:
         problem = replace(problem, scores=node_scores(problem, priors, prior_classes))
     return problem
+
+
+def _require_inferred(method: Classifier, problem: Problem, counts: Array) -> None:
+    if counts[INFERRED]:
+        return
+    if not counts[UNREACHED]:
+        problem.graph.engine.journal.warn("Every node has a label already, so none was inferred.")
+        return
+    advice = "Check that the labels and the edges name nodes the same way."
+    if problem.graph.directed and method.follows_arrows:
+        advice = (
+            f"With --directed, {method.name} labels a node only from the nodes that it points to. "
+            "Use --method auto, which looks both ways, or leave out --directed."
+        )
+    raise InputError(
+        f"No label was inferred: none of the {counts[UNREACHED]:,} unlabelled node(s) has a path "
+        f"to a labelled one. {advice}"
+    )
 
 
 def _finish(probabilities: Array, known: Known, prior: Array) -> tuple[Array, Array]:
@@ -150,11 +179,13 @@ class _Layout:
             ]
         )
 
-    def pieces(self, keys: pa.Array, scores: Array, statuses: Array) -> LazyPieces:
+    def pieces(self, keys: pa.Array, scores: Array, statuses: Array, covered: Array) -> LazyPieces:
         spans = in_pieces(len(keys), 4 * len(self.classes) + 32)
-        return LazyPieces(self._piece, (keys, scores, statuses), spans)
+        return LazyPieces(self._piece, (keys, scores, statuses, covered), spans)
 
-    def _piece(self, keys: pa.Array, scores: Array, statuses: Array, span: slice) -> pa.Table:
+    def _piece(
+        self, keys: pa.Array, scores: Array, statuses: Array, covered: Array, span: slice
+    ) -> pa.Table:
         scores, statuses = scores[span], statuses[span]
         best, unreached = _best(scores), statuses == UNREACHED
         if self.multi_label:
@@ -163,7 +194,7 @@ class _Layout:
             labels = pa.ListArray.from_arrays(offsets, names, mask=pa.array(unreached))
         else:
             labels = self.classes.take(pa.array(best, mask=unreached))
-        confidence = pa.array(scores[np.arange(len(best)), best], mask=unreached)
+        confidence = pa.array(scores[np.arange(len(best)), best], mask=unreached | ~covered[span])
         columns = [labels, confidence, lists(scores), pa.array(STATUSES).take(statuses)]
         if self.positive is not None:
             columns.append(pa.array(scores[:, self.positive], mask=unreached))

@@ -67,7 +67,8 @@ class Problem:
 class Classifier(WeightedMethod):
     takes_multi_label: ClassVar[bool] = False
     takes_priors: ClassVar[bool] = False
-    measures_itself: ClassVar[bool] = False
+    # In a directed graph, whether a node learns only from the nodes that it points to.
+    follows_arrows: ClassVar[bool] = False
 
     def require_inputs(self, has_labels: bool, has_priors: bool, multi_label: bool) -> None:
         if multi_label and not self.takes_multi_label:
@@ -86,6 +87,10 @@ class Classifier(WeightedMethod):
     def declared_classes(self) -> int | list[Any] | None:
         """The classes that the method's own options name, or their number."""
         return None
+
+    def stops_by_itself(self) -> bool:
+        """Whether a tolerance ends the rounds, and not a number that the user chose."""
+        return getattr(self, "tol", 0) > 0
 
     def predict(self, problem: Problem) -> Blocks[Array]:
         """Each node's class probabilities, or a row of NaN where nothing reached it."""

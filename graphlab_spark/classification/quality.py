@@ -1,15 +1,43 @@
 """How good predictions are on labels that they did not see."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from graphlab_spark.classification.priors import shift_prior
 from graphlab_spark.classification.problem import Problem
+from graphlab_spark.classification.surroundings import Distances
+from graphlab_spark.classification.training import Sample
 from graphlab_spark.engine import Array
 from graphlab_spark.graph.arrays import degree_bands
 
 RANKING = ("roc_auc", "average_precision", "recall_at_k")
 _CONFIDENCE_BINS = 10
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What a method said of labelled nodes while their labels were hidden from it."""
+
+    sample: Sample
+    scored: Array  # which of the sample's nodes got a result
+    probabilities: Array  # of those nodes
+    distances: Distances
+    is_calibrated: bool = False
+    ratios: Array | None = None  # how much commoner each class is in truth than among the labels
+
+    @property
+    def targets(self) -> Array:
+        return self.sample.targets[self.scored]
+
+    @property
+    def weights(self) -> Array:
+        weights = self.sample.weights[self.scored]
+        return weights if self.ratios is None else weights * (self.targets @ self.ratios)
+
+    def with_prior(self, ratios: Array) -> "HeldOut":
+        return replace(self, probabilities=shift_prior(self.probabilities, ratios), ratios=ratios)
 
 
 def scores(
@@ -63,6 +91,7 @@ def held_out_quality(
 
     return {
         "nodes": len(right),
+        "effective_nodes": round(float(weights.sum() ** 2 / (weights**2).sum())),
         **scores(probabilities, targets, weights, problem),
         "majority_accuracy": round(float(np.average(targets, axis=0, weights=weights).max()), 4),
         "by_class": [accuracy(column > 0) for column in targets.T],

@@ -21,6 +21,7 @@ from graphlab_spark.graph.weights import WeightedMethod
 from graphlab_spark.options import option
 
 _SAMPLES = 32  # from each block, to cut the scores into ranges
+_FAR_SCORE = 1e-34
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +64,9 @@ class PageRank(WeightedMethod):
         # A walk at a dead end restarts, which only scales the visits.
         total = engine.total(engine.map(np.sum, visits, None, np.float64))
         scores = engine.map(_corrected, visits, total, inward.sums(), self.degree_correction)
-        return scores, nearest_seeds(inward, is_seed, graph.positions(), outcome.rounds)
+        most_hops = None if self.tol else outcome.rounds
+        nearest = nearest_seeds(inward, is_seed, graph.positions(), most_hops)
+        return engine.map(_beyond_last_round, scores, nearest, outcome.rounds), nearest
 
 
 def rank(method: PageRank, graph: BlockGraph, seeds: Chunks) -> Output:
@@ -116,6 +119,14 @@ def _step(csr: Csr, pulled: Array, seeds: Array, alpha: float) -> Array:
 
 def _corrected(visits: Array, total: float, degrees: Array, exponent: float) -> Array:
     return (visits[:, 0] / total * power(degrees, -exponent)).astype(np.float32)
+
+
+def _beyond_last_round(scores: Array, nearest: Array, rounds: int) -> Array:
+    """Nodes that are too far for the rounds come last, and the nearer of them first."""
+    far = np.flatnonzero((nearest // HOP > rounds) & (nearest != UNREACHED))
+    scores = scores.copy()
+    scores[far] = _FAR_SCORE / (nearest[far] // HOP)
+    return scores
 
 
 def _marked(table: pa.Table, keys: pa.Array) -> Array:

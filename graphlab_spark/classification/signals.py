@@ -13,6 +13,8 @@ from graphlab_spark.classification.affinity import learn_potential, path_counts
 from graphlab_spark.classification.beliefs import Model, Network, log_priors, softmax
 from graphlab_spark.classification.diffusion import neighbour_mean, parted, sources_of
 from graphlab_spark.classification.problem import Known, Problem
+from graphlab_spark.classification.reach import values_of_nearest
+from graphlab_spark.classification.surroundings import Distances
 from graphlab_spark.classification.training import Sample
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.graph.blocks import BlockGraph
@@ -46,22 +48,16 @@ def log_degrees(graph: BlockGraph) -> Blocks[Array]:
 def spread_labels(problem: Problem, views: list[View], rounds: int) -> list[Signals]:
     """Label counts at one hop, shares at one to three, and spreading at two strengths.
 
-    The views advance together, so that they share their shuffles.
+    The graph is undirected. The views advance together, so that they share their shuffles.
     """
     graph, multi = problem.graph, problem.multi_label
     engine, links, prior = graph.engine, graph.links, problem.prior
-    # Hiding a node must not make its class rarer, or rarity would give it away.
-    scales = [problem.counts / np.maximum(view.counts, 1) for view in views]
-    masses = [
-        engine.map(_mass, view.known, scale, multi)
-        for view, scale in zip(views, scales, strict=True)
-    ]
+    masses = [_mass_of(problem, view) for view in views]
     found: list[Signals] = [
         {"counts": engine.map(_log_counts, view.where_read(links.times(mass)), multi)}
         for view, mass in zip(views, masses, strict=True)
     ]
-    if not graph.directed:
-        masses = [engine.map(_discount_hubs, links.rows, mass) for mass in masses]
+    masses = [engine.map(_discount_hubs, links.rows, mass) for mass in masses]
     sums: list[Any] = [None] * len(views)
     for hop in range(1, rounds + 1):
         for v, signals in enumerate(found):
@@ -77,6 +73,21 @@ def spread_labels(problem: Problem, views: list[View], rounds: int) -> list[Sign
     return found
 
 
+def follow_arrows(problem: Problem, views: list[View]) -> list[Signals]:
+    """Label shares among the nodes that a node points to, which tells the two directions apart."""
+    engine, links, multi = problem.graph.engine, problem.graph.links, problem.multi_label
+    means = (view.where_read(links.mean(_mass_of(problem, view))) for view in views)
+    return [{"outward": engine.map(_shares, mean, problem.prior, multi)} for mean in means]
+
+
+def nearest_label(problem: Problem, distances: Distances) -> Blocks[Array]:
+    """The label of the nearest other labelled node, however far it is."""
+    engine, prior = problem.graph.engine, problem.prior
+    labels = engine.map(Known.dense, problem.known)
+    nearest = values_of_nearest(distances.links, distances.others, labels, prior)
+    return engine.map(log_ratio, nearest, prior)
+
+
 def propagate_beliefs(problem: Problem, network: Network, views: list[View]) -> list[Signals]:
     graph, engine = problem.graph, problem.graph.engine
     counted = [path_counts(graph, view.known) for view in views]
@@ -84,7 +95,7 @@ def propagate_beliefs(problem: Problem, network: Network, views: list[View]) -> 
         Model(
             network,
             engine.map(log_priors, view.known, problem.prior),
-            learn_potential(engine.total(counts), False) ** 0.5,
+            learn_potential(engine.total(counts), graph.directed) ** 0.5,
             True,
         )
         for view, counts in zip(views, counted, strict=True)
@@ -111,6 +122,12 @@ def _log_ratio(shares: Array, prior: Array) -> Array:
 
 def _log_degree(csr: Csr) -> Array:
     return np.log1p(csr.sums())[:, None]
+
+
+def _mass_of(problem: Problem, view: View) -> Blocks[Array]:
+    # Hiding a node must not make its class rarer, or rarity would give it away.
+    scale = problem.counts / np.maximum(view.counts, 1)
+    return problem.graph.engine.map(_mass, view.known, scale, problem.multi_label)
 
 
 def _mass(known: Known, scale: Array, multi_label: bool) -> Array:

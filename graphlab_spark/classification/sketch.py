@@ -12,12 +12,16 @@ _SAMPLED_ARCS = 2_000_000
 
 
 def sketch_labels(
-    graph: BlockGraph, probabilities: Blocks[Array], statuses: Blocks[Array], counts: Array
+    graph: BlockGraph,
+    probabilities: Blocks[Array],
+    statuses: Blocks[Array],
+    covered: Blocks[Array],
+    counts: Array,
 ) -> None:
     """The confidence of inferred nodes, and the edges between the commonest classes."""
     shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])
     engine, links = graph.engine, graph.links
-    best, confidence = engine.split(engine.map(_best, probabilities, statuses, shown), 2)
+    best, confidence = engine.split(engine.map(_best, probabilities, statuses, covered, shown), 2)
     step = graph.arc_count // _SAMPLED_ARCS + 1
     mixing = engine.map(_mixing, links.rows, best, links.pull(best), len(shown), step)
 
@@ -31,10 +35,12 @@ def sketch_labels(
     engine.collect_later(engine.map(np.append, confidence, mixing), keep)
 
 
-def _best(probabilities: Array, statuses: Array, shown: Array) -> tuple[Array, Array]:
+def _best(
+    probabilities: Array, statuses: Array, covered: Array, shown: Array
+) -> tuple[Array, Array]:
     best, places = probabilities.argmax(axis=1), np.full(probabilities.shape[1], -1, np.int16)
     places[shown] = np.arange(len(shown))
-    inferred = np.flatnonzero(statuses == INFERRED)
+    inferred = np.flatnonzero((statuses == INFERRED) & covered)
     bins = np.minimum((probabilities[inferred, best[inferred]] * _BINS).astype(int), _BINS - 1)
     own = np.where(statuses == UNREACHED, np.int16(-1), places[best])
     return own, np.bincount(bins, minlength=_BINS)

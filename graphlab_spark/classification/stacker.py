@@ -16,9 +16,15 @@ from graphlab_spark.engine import Array, over_spans
 _FOLDS = 5
 _SIDE_PENALTIES = (300.0, 30.0, 3.0)
 _SIGNAL_PENALTY = 1.5
-_SIDE_SIGNALS = ("hop 1", "hop 2")
+_SIDE_SIGNALS = ("hop 1", "hop 2", "outward")
 # The weights that hold until the evidence says otherwise.
-_HUNCH = {"spreading 0.9": 2.0, "log spreading": 2.0, "features by PageRank": 2.0, "features": 1.0}
+_HUNCH = {
+    "spreading 0.9": 2.0,
+    "log spreading": 2.0,
+    "features by PageRank": 2.0,
+    "features": 1.0,
+    "nearest label": 2.0,
+}
 # Inputs are scaled to these spreads. With one penalty for all, that sets how freely each is used.
 _SIGNAL_SPREAD, _SIDE_SIGNAL_SPREAD, _DEGREE_SPREAD = 0.2, 0.3, 2.0
 
@@ -70,7 +76,9 @@ class Stacker:
             np.array([degrees.mean(axis=0), degrees.std(axis=0) + 0.05]),
             np.array([-np.inf if name in may_be_negative else 0 for name in held]),
             np.array([_HUNCH.get(name, 0.0) for name in held]),
-            np.zeros((1 + degrees.shape[1] + len(_SIDE_SIGNALS) * len(prior), len(prior))),
+            np.zeros(
+                (1 + degrees.shape[1] + len(held.keys() & _SIDE_SIGNALS) * len(prior), len(prior))
+            ),
         )
 
     def inputs(self, degrees: Array, *signals: Array) -> tuple[Array, Array]:
@@ -80,6 +88,7 @@ class Stacker:
         linked = (
             scaled[self.names.index(name)] * _SIDE_SIGNAL_SPREAD / _SIGNAL_SPREAD
             for name in _SIDE_SIGNALS
+            if name in self.names
         )
         return scaled, np.hstack([np.ones((len(degrees), 1)), _DEGREE_SPREAD * standard, *linked])
 

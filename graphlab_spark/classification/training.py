@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification.problem import Known, Problem
-from graphlab_spark.engine import Array, Blocks, Engine, Footprint, over_spans
+from graphlab_spark.engine import Array, Blocks, Engine, Footprint, Size, over_spans
 from graphlab_spark.graph.sampling import stream
 from graphlab_spark.linalg.tall import Tall, random_rows
 
 MAX_ROWS = 200_000
+_MOST_BYTES = 128 << 20
 _MOST_SCORED = 100_000
+_ENOUGH_OF_A_CLASS = 200
 FOOTPRINT = Footprint(fixed=150 << 20)  # scikit-learn itself
 
 
@@ -68,9 +70,24 @@ def rows_to_score(problem: Problem) -> int:
     return min(_MOST_SCORED, 20 * _MOST_SCORED // len(problem.classes))
 
 
-def rows_that_fit(engine: Engine, row_bytes: float) -> int:
-    """Fitting holds a few copies of its rows, and gets a quarter of the memory."""
-    return int(min(MAX_ROWS, engine.memory / 16 / row_bytes))
+def rows_to_fit(row_bytes: float) -> int:
+    """The limit is fixed, so that a model does not depend on the machine that fits it."""
+    return int(min(MAX_ROWS, _MOST_BYTES / row_bytes))
+
+
+def sample_footprint(size: Size) -> Footprint:
+    """Fitting holds a few copies of the sample's features."""
+    return Footprint(fixed=3 * min(size.feature_bytes, _MOST_BYTES))
+
+
+def share_to_hide(problem: Problem, enough: int) -> float:
+    """The share of the labels that makes `enough` of them, and enough of every class."""
+    rarest = max(problem.counts.min(), 1)
+    return min(max(enough / problem.labelled, _ENOUGH_OF_A_CLASS / rarest), 1)
+
+
+def without_fold(known: Known, lots: Array, folds: int, fold: int) -> Known:
+    return known.where((lots * folds).astype(int) != fold)
 
 
 def stacked(parts: list[Tall]) -> Tall:

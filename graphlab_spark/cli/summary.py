@@ -2,6 +2,7 @@
 
 from graphlab_spark.cli.console import tell
 from graphlab_spark.graph.job import Finished
+from graphlab_spark.io.manifests import Manifest
 from graphlab_spark.report.tables import as_text, score_table
 from graphlab_spark.report.verdict import drift_sentence
 
@@ -23,10 +24,7 @@ def summarise(finished: Finished, out: str) -> None:
         how = "converged after" if ended["converged"] else "stopped by --max-iter at"
         lines[-1] += f", {how} {ended['rounds']} rounds"
     if held_out := manifest.get("held_out"):
-        lines.append(
-            f"Expected accuracy: {held_out['accuracy']:.1%}, from {held_out['nodes']:,} hidden "
-            f"labels (the commonest class alone: {held_out['majority_accuracy']:.1%})"
-        )
+        lines.append(_expected_accuracy(held_out))
     if losses := manifest.get("loss"):
         lines.append(f"Mean loss per pass: {', '.join(f'{loss:.3f}' for loss in losses)}")
     if objectives := manifest.get("objective"):
@@ -39,3 +37,15 @@ def summarise(finished: Finished, out: str) -> None:
         lines.append(as_text(score_table(manifest)))
     lines.append(f"Wrote {out} in {manifest['seconds']['total']:.1f} s")
     tell("\n".join(lines))
+
+
+def _expected_accuracy(held: Manifest) -> str:
+    if held["accuracy"] is None:
+        return "Expected accuracy: unknown, since the labelled nodes are unlike the inferred ones"
+    line = (
+        f"Expected accuracy: {held['accuracy']:.1%}, from {held['nodes']:,} hidden labels (the "
+        f"commonest class alone: {held['majority_accuracy']:.1%})"
+    )
+    if (covered := held["covered"]) < 1:
+        line += f", on {covered:.1%} of the inferred nodes; unknown on the other {1 - covered:.1%}"
+    return line

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphlab_spark.classification import training
 from graphlab_spark.classification.base_scores import feature_sample, or_else
+from graphlab_spark.classification.prediction import predict
 from graphlab_spark.classification.problem import Classifier, Known
 from graphlab_spark.classification.quality import RANKING, scores
 from graphlab_spark.classification.rank import PageRank
@@ -36,12 +37,11 @@ def score_method(method: WeightedMethod, splits: list[Split], k: int | None) -> 
         if isinstance(method, PageRank):
             figures = _ranking(method, split, k)
         elif isinstance(method, Classifier):
-            probabilities = split.test.rows(method.predict(split.train))
+            probabilities = split.test.rows(predict(method, split.train))
             figures = _score(or_else(probabilities, split.train.prior), split, k)
         else:
             assert vectors is not None
-            rows = min(_MOST_TRAINING_ROWS, training.rows_that_fit(graph.engine, 1024))
-            sample = training.sample(split.train, method.seed, rows)
+            sample = training.sample(split.train, method.seed, _MOST_TRAINING_ROWS)
             figures = _score(_linear_model(vectors, sample, split, penalty=1), split, k)
         found.append(figures | {"seconds": embedding_seconds + time.perf_counter() - started})
         graph.engine.progress(done, len(splits), "splits")

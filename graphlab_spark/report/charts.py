@@ -32,7 +32,7 @@ def charts(manifest: Manifest, sketches: dict[str, Any]) -> Iterator[Chart]:
             reading,
             _rows({name: n for name, n in status.items() if n}, "status", "nodes"),
         )
-    if "confidence" in sketches:
+    if np.any(sketches.get("confidence", 0)):
         reading = (
             "How sure the inferred labels are. A pile at the left is nodes that the graph says "
             "little about."
@@ -78,7 +78,7 @@ def _quality(manifest: Manifest) -> Iterator[Chart]:
             "Longer is better. The table above has the spread.",
             _rows(scores, "method", HEADINGS[figure]),
         )
-    if held := manifest.get("held_out"):
+    if (held := manifest.get("held_out")) and held["nodes"]:
         measured = [
             (name, one)
             for name, one in zip(manifest["classes"], held["by_class"], strict=True)

@@ -20,10 +20,7 @@ def verdict(manifest: Manifest) -> Verdict:
     status = manifest.get("status", {})
     if missing := status.get("unreached", 0) + status.get("isolated", 0):
         share = missing / sum(status.values())
-        details.append(
-            f"{missing:,} nodes ({share:.1%}) got no result, since nothing connects them to what "
-            "is known."
-        )
+        details.append(f"{missing:,} nodes ({share:.1%}) got no result, {_why_missing(manifest)}.")
         tone = "doubtful" if share > 1 - _LOW_COVERAGE else tone
     if previous := manifest.get("previous"):
         details.append(drift_sentence(previous))
@@ -31,6 +28,16 @@ def verdict(manifest: Manifest) -> Verdict:
     if ended and not ended["converged"] and ended["change"] is not None:  # None with --tol 0
         tone = "doubtful"
     return Verdict(tone, headline, details + manifest["warnings"])
+
+
+def _why_missing(manifest: Manifest) -> str:
+    settings = manifest["parameters"]
+    if "unreached" in manifest["status"] and (settings.get("max_hops") or settings.get("tol") == 0):
+        limit = "--max-hops" if settings.get("max_hops") else "--max-iter"
+        return f"since nothing that is known lies within {limit} of them"
+    if manifest["graph"].get("directed") and settings.get("method") in ("relational", "rank"):
+        return "since no path along the arrows connects them to what is known"
+    return "since nothing connects them to what is known"
 
 
 def drift_sentence(previous: Manifest) -> str:
@@ -48,12 +55,16 @@ def _of_labels(manifest: Manifest) -> Verdict:
         return Verdict(
             "unmeasured", f"{inferred:,} nodes were labelled. Accuracy was not measured.", [advice]
         )
-    accuracy, floor, count = held["accuracy"], held["majority_accuracy"], held["nodes"]
+    if held["accuracy"] is None:
+        headline = f"{inferred:,} nodes were labelled, but nothing can be told about how well."
+        return Verdict("doubtful", headline, [])
+    accuracy, floor, count = held["accuracy"], held["majority_accuracy"], held["effective_nodes"]
     margin = 2 * (max(accuracy * (1 - accuracy), 1 / count) / count) ** 0.5
     details = [
-        f"That is measured on {count:,} labels that the method did not see, give or take "
-        f"{100 * margin:.1f} points. Always guessing the commonest class gets {floor:.1%}. It "
-        "holds as far as the labelled nodes are like the others."
+        f"That is measured on {held['nodes']:,} labels that the method did not see, give or take "
+        f"{100 * margin:.1f} points. Always guessing the commonest class gets {floor:.1%}. Each "
+        "label counts as much as there are inferred nodes like it, in degree and in distance to "
+        "other labels."
     ]
     ranks_well = len(manifest["classes"]) == 2 and (held["roc_auc"] or 0) > 0.7
     if ranks_well:
@@ -62,11 +73,13 @@ def _of_labels(manifest: Manifest) -> Verdict:
             f"{held['average_precision']:.2f}."
         )
     if accuracy - margin > floor:
-        return Verdict(
-            "good",
-            f"About {accuracy:.0%} of the {inferred:,} inferred labels should be right.",
-            details,
-        )
+        headline = f"About {accuracy:.0%} of the {inferred:,} inferred labels should be right."
+        if (covered := held["covered"]) < 1:
+            headline = (
+                f"Accuracy can be told for {covered:.1%} of the {inferred:,} inferred labels, and "
+                f"about {accuracy:.0%} of those should be right."
+            )
+        return Verdict("good" if covered >= _LOW_COVERAGE else "doubtful", headline, details)
     use = " Sort by probability instead." if ranks_well else ""
     return Verdict(
         "doubtful",

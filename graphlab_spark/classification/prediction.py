@@ -1,0 +1,58 @@
+"""Runs a classifier so that only the nodes with no path to any evidence are left unreached."""
+
+import numpy as np
+
+from graphlab_spark.classification.problem import Classifier, Known, Problem
+from graphlab_spark.classification.reach import has_evidence, nearest_seeds, values_of_nearest
+from graphlab_spark.classification.surroundings import undirected
+from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
+
+
+def predict(method: Classifier, problem: Problem) -> Blocks[Array]:
+    """A round carries a label one hop, so a method may stop before it has crossed a long path.
+
+    The nodes beyond its last round take the probabilities of the nearest node that it reached.
+    """
+    graph, engine = problem.graph, problem.graph.engine
+    probabilities = method.predict(problem)
+    if not method.stops_by_itself():
+        return probabilities
+    reached = engine.map(has_evidence, problem.known, probabilities)
+    if not (missing := engine.total(engine.map(_count_missing, reached))):
+        return probabilities
+    links = graph.links
+    ends = links.rows, reached, links.pull(reached)
+    if not engine.total(engine.map(_has_border, *ends, method.follows_arrows)):
+        return probabilities
+    links = links if method.follows_arrows else undirected(graph).links
+    nearest = nearest_seeds(links, reached, graph.positions())
+    probabilities = values_of_nearest(
+        links, nearest, engine.map(_with_labels, probabilities, problem.known), np.nan
+    )
+    left = engine.total(
+        engine.map(_count_missing, engine.map(has_evidence, problem.known, probabilities))
+    )
+    engine.journal.warn(
+        f"{missing - left:,} nodes lie farther from the labels than {method.name} carried them, so "
+        "each took the result of the nearest node that it reached. Use --method auto for a graph "
+        "with such long paths."
+    )
+    return probabilities
+
+
+def _count_missing(reached: Array) -> int:
+    return len(reached) - int(np.count_nonzero(reached))
+
+
+def _has_border(csr: Csr, reached: Array, pulled: Array, follows_arrows: bool) -> bool:
+    """Whether an edge leads from an unreached node to a reached one."""
+    found = csr.with_weights(NO_WEIGHTS).times(pulled[:, None])[:, 0]
+    backwards = not follows_arrows and (found < csr.counts())[reached].any()
+    return bool(found[~reached].any() or backwards)
+
+
+def _with_labels(probabilities: Array, known: Known) -> Array:
+    probabilities = probabilities.copy()
+    probabilities[known.rows] = known.targets
+    return probabilities
