@@ -6,6 +6,7 @@ leaves are groups of similar nodes, and a group's accuracy is weighted by its in
 few hidden labels for its size is *not covered*: nothing can be told about its nodes.
 """
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,10 @@ from graphlab_spark.linalg.tall import random_rows
 
 _MOST_INFERRED = 30_000
 _MOST_GROUPS = 64
-# A split must have this G statistic, which chance seldom gives to any of the splits that are tried.
-_SIGNIFICANT = 18
-# The effective number of labels that an estimate needs. Half of those hidden will also do.
-_ENOUGH = 300
+# G statistics. Chance seldom gives the first to any split that is tried, so it shows a bias.
+_SIGNIFICANT, _LIKELY = 18, 10
+# The effective number of labels at which an accuracy has a standard error of about 2 points.
+_ENOUGH = 500
 _WELL_COVERED = 0.95
 
 
@@ -43,9 +44,15 @@ def estimate(
     hidden = held.sample.rows(described)[held.scored]
     chance = _MOST_INFERRED / max(graph.node_count - problem.labelled, 1)
     key = stream(seed, "inferred")
-    inferred = engine.gather(engine.map(_draw, described, statuses, graph.positions(), chance, key))
+    drawn = engine.map(_draw, statuses, graph.positions(), chance, key)
+    inferred = engine.gather(engine.map(operator.getitem, described, drawn))
     tested, targets, weights = held.probabilities, held.targets, held.weights
-    if (tree := _groups(hidden, inferred)) is not None:
+    if _groups(hidden, inferred, _SIGNIFICANT).get_n_leaves() > 1:
+        # The labels are biased, so the groups also tell apart what the method said of a node.
+        described = engine.map(_with_prediction, described, probabilities, problem.prior)
+        hidden = _with_prediction(hidden, tested, problem.prior)
+        inferred = engine.gather(engine.map(operator.getitem, described, drawn))
+        tree = _groups(hidden, inferred, _LIKELY)
         groups, sizes = tree.apply(hidden), _sizes(tree, inferred)
         is_covered = _covered_groups(np.bincount(groups, minlength=len(sizes)), sizes)
         weights = weights * (sizes * is_covered)[groups] / np.bincount(groups, weights)[groups]
@@ -76,23 +83,28 @@ def estimate(
     return probabilities, covered
 
 
-def _draw(described: Array, statuses: Array, positions: Array, chance: float, key: Any) -> Array:
+def _draw(statuses: Array, positions: Array, chance: float, key: Any) -> Array:
     lots = (random_rows(positions, 1, key)[:, 0] + 1) / 2
-    return described[(statuses == INFERRED) & (lots <= chance)]
+    return np.flatnonzero((statuses == INFERRED) & (lots <= chance))
 
 
-def _groups(hidden: Array, inferred: Array) -> Any:
-    """The tree, or None if the two kinds of nodes differ no more than by chance."""
+def _with_prediction(described: Array, probabilities: Array, prior: Array) -> Array:
+    """Add the confidence, and how common the predicted class is."""
+    added = probabilities.max(axis=1), prior[probabilities.argmax(axis=1)]
+    return np.column_stack([described, *added]).astype(np.float32)
+
+
+def _groups(hidden: Array, inferred: Array, least_g: float) -> Any:
+    """A tree that splits wherever the G-test tells the two kinds of nodes apart."""
     from sklearn.tree import DecisionTreeClassifier
 
     rows = np.vstack([hidden, inferred])
-    tree = DecisionTreeClassifier(
+    return DecisionTreeClassifier(
         criterion="entropy",
         max_leaf_nodes=_MOST_GROUPS,
-        min_impurity_decrease=_SIGNIFICANT / (2 * np.log(2) * len(rows)),
+        min_impurity_decrease=least_g / (2 * np.log(2) * len(rows)),
         random_state=0,
     ).fit(rows, np.arange(len(rows)) < len(hidden))
-    return tree if tree.get_n_leaves() > 1 else None
 
 
 def _sizes(tree: Any, rows: Array) -> Array:
@@ -106,7 +118,10 @@ def _covered_groups(labels: Array, sizes: Array) -> Array:
     nodes = np.cumsum(sizes[order])
     # Kish's effective sample size, with the noise of a small set of covered nodes added.
     effective = nodes**2 / np.maximum(np.cumsum(sizes[order] ** 2 / labels[order]) + nodes, 1)
-    enough = min(_ENOUGH, labels.sum() / 2, sizes.sum() / 4)
+    # A figure for most of the nodes is worth having even from few labels.
+    enough = np.where(
+        nodes >= sizes.sum() / 2, min(_ENOUGH, labels.sum() / 2, sizes.sum() / 4), _ENOUGH
+    )
     is_covered = np.zeros(len(sizes), bool)
     is_covered[order[: np.flatnonzero(effective >= enough).max(initial=-1) + 1]] = True
     return is_covered
