@@ -35,8 +35,8 @@ def test_nothing_is_claimed_for_nodes_unlike_the_labelled_ones(method, graph, ho
 @two_methods
 @pytest.mark.parametrize("how", ["leaves", "part of a region", "by degree", "random"])
 def test_the_stated_accuracy_holds_on_the_covered_nodes(method, how):
-    edges, truth = power_law(1)
-    result = measured(edges, choose(how, edges, truth, 800 if how == "leaves" else 1500, 1), method)
+    edges, truth = power_law(1, 15_000, degree=5)
+    result = measured(edges, choose(how, edges, truth, 1500, 1), method)
     held, covered = result.attrs["held_out"], covered_nodes(result, truth)
     true = covered.right.mean()
     assert held["covered"] == pytest.approx(
@@ -52,8 +52,8 @@ def test_the_stated_accuracy_holds_on_the_covered_nodes(method, how):
 
 
 def test_blocks_do_not_change_who_is_covered():
-    edges, truth = grid(50)
-    known = choose("part of a region", edges, truth, 400, 1)
+    edges, truth = grid(70)
+    known = choose("part of a region", edges, truth, 1000, 1)
     one, many = (classify(edges, known.to_dict(), gl.Auto(), blocks=n) for n in (1, 3))
     assert 0 < one.attrs["held_out"]["covered"] < 1
     assert one.confidence.isna().equals(many.confidence.isna())

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.classification.problem import Problem
+from graphlab_spark.classification.problem import Known, Problem
 from graphlab_spark.classification.quality import HeldOut, held_out_quality
 from graphlab_spark.classification.statuses import INFERRED
 from graphlab_spark.classification.surroundings import surroundings
@@ -49,8 +49,12 @@ def estimate(
     tested, targets, weights = held.probabilities, held.targets, held.weights
     if _groups(hidden, inferred, _SIGNIFICANT).get_n_leaves() > 1:
         # The labels are biased, so the groups also tell apart what the method said of a node.
-        described = engine.map(_with_prediction, described, probabilities, problem.prior)
-        hidden = _with_prediction(hidden, tested, problem.prior)
+        votes = held.distances.links.times(engine.map(Known.dense, problem.known))
+        described = engine.map(_with_prediction, described, probabilities, votes, problem.prior)
+        hidden = _with_prediction(
+            hidden, tested, held.sample.rows(votes)[held.scored], problem.prior
+        )
+        del votes
         inferred = engine.gather(engine.map(operator.getitem, described, drawn))
         tree = _groups(hidden, inferred, _LIKELY)
         groups, sizes = tree.apply(hidden), _sizes(tree, inferred)
@@ -88,9 +92,11 @@ def _draw(statuses: Array, positions: Array, chance: float, key: Any) -> Array:
     return np.flatnonzero((statuses == INFERRED) & (lots <= chance))
 
 
-def _with_prediction(described: Array, probabilities: Array, prior: Array) -> Array:
-    """Add the confidence, and how common the predicted class is."""
-    added = probabilities.max(axis=1), prior[probabilities.argmax(axis=1)]
+def _with_prediction(described: Array, probabilities: Array, votes: Array, prior: Array) -> Array:
+    """Add the confidence, the best class's prior, and its share of the labelled neighbours."""
+    best = probabilities.argmax(axis=1)
+    agreeing = votes[np.arange(len(best)), best] / np.maximum(votes.sum(axis=1), 1e-30)
+    added = probabilities.max(axis=1), prior[best], agreeing
     return np.column_stack([described, *added]).astype(np.float32)
 
 
