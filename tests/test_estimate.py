@@ -35,7 +35,7 @@ def test_nothing_is_claimed_for_nodes_unlike_the_labelled_ones(method, graph, ho
 @two_methods
 @pytest.mark.parametrize("how", ["leaves", "part of a region", "by degree", "random"])
 def test_the_stated_accuracy_holds_on_the_covered_nodes(method, how):
-    edges, truth = power_law(1, 15_000, degree=5)
+    edges, truth = power_law(1, degree=4)
     result = measured(edges, choose(how, edges, truth, 1500, 1), method)
     held, covered = result.attrs["held_out"], covered_nodes(result, truth)
     true = covered.right.mean()
