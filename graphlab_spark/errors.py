@@ -26,6 +26,10 @@ class GateError(GraphLabError):
     exit_status = 3
 
 
+class GraphLabWarning(UserWarning):
+    """Something was ignored or guessed, and the job went on."""
+
+
 def examples(values: Iterable[object]) -> str:
     """The first few values, for a message."""
     return ", ".join(str(value)[:80] for value in islice(values, EXAMPLES))

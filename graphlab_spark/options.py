@@ -12,6 +12,7 @@ from dataclasses import MISSING, Field, dataclass, field, fields
 from types import UnionType
 from typing import Any, Literal, Self, Union, get_args, get_origin
 
+from graphlab_spark.caller import OPTION_GROUPS, for_python
 from graphlab_spark.errors import InputError, suggestion
 
 REQUIRED: Any = MISSING
@@ -20,6 +21,11 @@ _BOUNDS = {
     "at_least": operator.ge,
     "below": operator.lt,
     "at_most": operator.le,
+}
+_HOMES = {
+    "Source": "the table that it describes, with gl.Source(table, ...)",
+    "Cleaning": "gl.Graph.from_edges",
+    "Execution": "gl.Execution, and pass that as `execution`",
 }
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -42,6 +48,12 @@ def spelled(name: str) -> str:
 class Options:
     """A group of options, checked when it is made."""
 
+    def __init_subclass__(cls) -> None:
+        OPTION_GROUPS.append(cls)
+        if own_checks := vars(cls).get("__post_init__"):
+            cls.__post_init__ = for_python(own_checks)  # type: ignore[method-assign]
+
+    @for_python
     def __post_init__(self) -> None:
         for declared in fields(self):
             object.__setattr__(
@@ -59,7 +71,13 @@ class Options:
 
 def split_options(values: Mapping[str, Any], *groups: type[Options]) -> list[Any]:
     """Make each group from the keywords that a user typed."""
-    require_known(values, [declared.name for group in groups for declared in fields(group)])
+    known = [declared.name for group in groups for declared in fields(group)]
+    for group in OPTION_GROUPS:
+        home = _HOMES.get(group.__name__)
+        for name in vars(group).get("__dataclass_fields__", ()) if home else ():
+            if name in values and name not in known:
+                raise InputError(f"There is no option {name!r} here. Give it to {home}.")
+    require_known(values, known)
     return [group.pick(values) for group in groups]
 
 
@@ -75,6 +93,12 @@ def _checked(declared: Field[Any], value: Any) -> Any:
         return value
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
+    if (
+        declared.name.endswith("_columns")
+        and isinstance(value, Iterable)
+        and not isinstance(value, str)
+    ):
+        value = ",".join('"' + str(name).replace('"', '""') + '"' for name in value)
     kind = next((kind for kind in kinds if _is_a(value, kind)), None)
     if kind is None:
         raise InputError(f"{spelled(declared.name)} must be {_describe(kinds[0])}, not {value!r}.")

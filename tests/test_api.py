@@ -108,7 +108,7 @@ def test_a_damaged_or_newer_store_is_refused(spark, known, tmp_path):
 
 def test_user_and_item_columns_need_types_when_their_ids_overlap(spark):
     edges = spark.createDataFrame([(7, 7), (8, 7)], ["user_id", "item_id"])
-    with pytest.raises(gl.InputError, match=r"such as 7.*--src-type.*--same-type"):
+    with pytest.raises(gl.InputError, match=r"such as 7.*`src_type`.*same_type=True"):
         gl.embed(gl.Graph.from_edges(edges))
     assert gl.embed(gl.Graph.from_edges(edges, same_type=True)).count() == 2
     typed = gl.embed(gl.Graph.from_edges(edges, src_type="user", dst_type="item"))
@@ -147,8 +147,8 @@ def test_runs_leave_only_what_live_results_need(spark, known, tmp_path):
     ("schema", "rows", "message"),
     [
         ("src long, dst long", [], "no rows"),
-        ("src double, dst double", [(1.0, 2.0)], "type double in column 'src'"),
-        ("a long, b long, c long", [(1, 2, 3)], r"\(a, b, c\). Give --src-column and --dst-column"),
+        ("src double, dst double", [(1.5, 2.0)], "'src' that are floats.*1.5"),
+        ("a long, b long, c long", [(1, 2, 3)], r"\(a, b, c\). Give `src_column` and `dst_column`"),
         ("src long, dst long", [(1, None)], r"1 null or blank id.*\(1, None\)"),
     ],
 )
@@ -244,7 +244,7 @@ def test_one_edge_gives_a_result_and_no_labels_an_error(spark):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: gl.LabelSpreading(alpha=1), r"alpha \(--alpha\) must be below 1"),
+        (lambda: gl.LabelSpreading(alpha=1), r"^alpha must be below 1"),
         (lambda: gl.Relational(max_iter=2.5), "must be a whole number"),
         (lambda: gl.Relational(tol=float("nan")), "must be a number"),
         (lambda: gl.Execution(memory="lots"), "such as 512m"),

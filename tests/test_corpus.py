@@ -86,7 +86,7 @@ def test_the_fingerprint_tells_the_order_of_steps_but_not_of_walks():
 
 def test_an_id_that_a_format_cannot_hold(spark, tmp_path):
     vectors = gl.embed([("Ana Lima", "北京"), ("北京", "c")], gl.Spectral(dim=2))
-    with pytest.raises(gl.InputError, match=r"'Ana Lima'.*--format gensim"):
+    with pytest.raises(gl.InputError, match=r"'Ana Lima'.*format gensim"):
         gl.export(vectors, tmp_path / "v")
     assert gl.export(vectors, tmp_path / "v", "gensim") == 3
     assert KeyedVectors.load(str(tmp_path / "v")).most_similar("Ana Lima")[0][0] == "c"

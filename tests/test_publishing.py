@@ -292,7 +292,7 @@ def test_a_run_that_was_taken_for_dead_publishes_nothing(tmp_path, quick):
 def test_only_our_own_results_are_replaced(spark, tmp_path):
     out, edges = tmp_path / "out", random_edges(0)
     gl.walk(edges, walks=1, out=out)
-    with pytest.raises(gl.InputError, match="Give --overwrite"):
+    with pytest.raises(gl.InputError, match="Give overwrite=True"):
         gl.walk([(1, 2), (1, None)], out=out)
     with pytest.raises(gl.InputError, match="this job needs"):
         gl.embed(gl.Graph.from_walks(spark.read.parquet(str(out))), out=out, overwrite=True)

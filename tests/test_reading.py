@@ -219,7 +219,7 @@ def test_feature_files_with_gaps_and_decimal_commas(spark, tmp_path):
         4: "high",
     }
     assert gl.facts(result)["features"]["width"] == 1
-    with pytest.raises(gl.InputError, match=r"'0,5' at id.*--features-decimal comma"):
+    with pytest.raises(gl.InputError, match=r"'0,5' at id.*features, decimal='comma'"):
         built([(8, 9)], features=path)
 
 

@@ -187,7 +187,7 @@ def test_one_command_serves_every_night_and_a_gate_keeps_the_last_output(spark, 
     before = (out / "_manifest.json").read_text()
     with pytest.raises(gl.GateError, match="half-loaded"):
         nightly(TODAY[:3000])
-    with pytest.raises(gl.GateError, match="over --max-drift"):
+    with pytest.raises(gl.GateError, match="over max_drift="):
         nightly(TODAY[:3000], max_shrink=1, max_drift=0.001)
     assert (out / "_manifest.json").read_text() == before
     assert [path.name for path in tmp_path.iterdir()] == ["vectors"]

@@ -46,5 +46,5 @@ def test_a_previous_result_that_is_not_whole_is_refused(spark, home, tmp_path):
     with pytest.raises(gl.InputError, match="is damaged"):
         gl.embed(graph, previous_if_exists=previous)
     (previous / "_manifest.json").write_text('{"format_version"')
-    with pytest.raises(gl.GateError, match="--max-shrink needs the manifest"):
+    with pytest.raises(gl.GateError, match="`max_shrink` needs the manifest"):
         gl.embed(graph, previous=gl.Source(previous))

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyspark.sql import functions as F
 
 from graphlab_spark.api.jobs import classifier_footprint, labels_feed
+from graphlab_spark.caller import for_python
 from graphlab_spark.classification import Auto, BeliefPropagation, LabelSpreading, Relational
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.embedding import DeepWalk, Spectral
@@ -49,6 +50,7 @@ class Evaluation:
         return as_html(score_table(self.facts))
 
 
+@for_python
 def evaluate(
     graph: Any,
     known: Any = None,

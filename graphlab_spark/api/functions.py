@@ -12,6 +12,7 @@ from graphlab_spark.api import jobs
 from graphlab_spark.api.gates import Gates
 from graphlab_spark.api.previous import Previous
 from graphlab_spark.api.results import as_frame
+from graphlab_spark.caller import for_python
 from graphlab_spark.classification import CLASSIFIERS
 from graphlab_spark.classification.job import Labelling
 from graphlab_spark.classification.problem import Classifier
@@ -28,6 +29,7 @@ from graphlab_spark.walks.job import Walks
 M = TypeVar("M")
 
 
+@for_python
 def classify(
     graph: Any,
     known: Any,
@@ -49,6 +51,7 @@ def classify(
     return as_frame(graph.run(job, execution, delivery))
 
 
+@for_python
 def rank(
     graph: Any, seeds: Any, *, execution: Execution | None = None, **options: Any
 ) -> DataFrame:
@@ -61,6 +64,7 @@ def rank(
     return as_frame(graph.run(jobs.rank_job(graph, seeds, method, gates), execution, delivery))
 
 
+@for_python
 def embed(
     graph: Any,
     method: Embedder | None = None,
@@ -76,6 +80,7 @@ def embed(
     return as_frame(graph.run(job, execution, delivery))
 
 
+@for_python
 def walk(graph: Any, *, execution: Execution | None = None, **options: Any) -> DataFrame:
     """Random walks in the graph's own ids. `options`: walks, length, p, q, seed."""
     method, delivery = split_options(options, Walks, Delivery)

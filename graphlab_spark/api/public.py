@@ -15,7 +15,7 @@ from graphlab_spark.classification import (
 from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.embedding import AANE, TADW, DeepWalk, Node2Vec, Spectral
 from graphlab_spark.engine.execution import Execution
-from graphlab_spark.errors import GateError, GraphLabError, InputError
+from graphlab_spark.errors import GateError, GraphLabError, GraphLabWarning, InputError
 from graphlab_spark.graph.graph import Graph
 from graphlab_spark.io.source import Source
 
@@ -31,6 +31,7 @@ __all__ = [
     "GateError",
     "Graph",
     "GraphLabError",
+    "GraphLabWarning",
     "InputError",
     "IterativeClassification",
     "LabelSpreading",

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    from graphlab_spark.caller import from_the_command_line
     from graphlab_spark.cli.app import run
 
-    return run(arguments)
+    with from_the_command_line():
+        return run(arguments)

@@ -3,11 +3,13 @@
 import os
 from dataclasses import dataclass, replace
 from html import escape
+from numbers import Number
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_type
 
+from graphlab_spark.caller import for_python
 from graphlab_spark.engine.execution import Execution
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.errors import InputError
@@ -21,10 +23,11 @@ from graphlab_spark.graph.job import Delivery, Finished, Job
 from graphlab_spark.graph.packing import EdgePacker, NodePacker
 from graphlab_spark.graph.running import Run
 from graphlab_spark.graph.walk_graph import WalkPacker
-from graphlab_spark.io import manifests, names
+from graphlab_spark.io import contents, manifests, names
 from graphlab_spark.io.columns import Input, edge_columns, mirrored, node_columns, walk_columns
 from graphlab_spark.io.feature_columns import feature_columns
-from graphlab_spark.io.graphframes import make_graphframe
+from graphlab_spark.io.graphframes import is_both_ways, make_graphframe, once_each
+from graphlab_spark.io.parquet import strict_reader
 from graphlab_spark.io.publishing import finish_interrupted_swap
 from graphlab_spark.io.reading import read, session_for
 from graphlab_spark.io.source import EdgeColumns, NodeColumns, Reading, Source
@@ -57,6 +60,7 @@ class Graph:
         self._scratch: Finished | None = None  # Keeps the files of a graph that was `built`.
 
     @classmethod
+    @for_python
     def from_edges(
         cls,
         edges: Any,
@@ -67,13 +71,14 @@ class Graph:
     ) -> "Graph":
         """Describe a graph. Each table is a DataFrame, a path, "table:db.name" or a `Source`.
 
-        `edges` may be a list of tables. `options` say how to read and clean them, such as
-        src_column, src_type, where, text_column or max_degree.
+        `edges` may be a list of tables, or a pair (vertices, edges). `options` say how to read and
+        clean them, such as src_column, src_type, where, text_column or max_degree.
         """
         cleaning, reading, edge_options, node_options = split_options(
             {**options, "directed": directed}, Cleaning, Reading, EdgeColumns, NodeColumns
         )
         for_edges, for_nodes = reading.settings() | edge_options.settings(), node_options.settings()
+        vertices, edges = edges if _is_pair_of_tables(edges) else (None, edges)
         sources = [
             Source.of(one, **for_edges) for one in (edges if _is_list_of_tables(edges) else [edges])
         ]
@@ -88,6 +93,9 @@ class Graph:
             for role, table in given.items()
             if table is not None
         }
+        if vertices is not None:
+            paired = read(spark, Source.of(vertices, **for_nodes), "nodes")
+            listed["nodes of the pair"] = node_columns(paired, typed)
         for number, table in enumerate(tables, 1):
             if table.nodes is not None:
                 implied = Input(
@@ -102,7 +110,10 @@ class Graph:
             feed = feeds[f"edges {number}"] = Feed.of(
                 table, EdgePacker(scheme, table.used, weighted)
             )
-            feed.frame = mirrored(feed.frame) if directed and table.is_symmetric else feed.frame
+            if directed and table.is_symmetric:
+                feed.frame = mirrored(feed.frame)
+            elif not (directed or typed) and is_both_ways(table):
+                feed.frame, feed.scan = once_each(feed.frame), None
         feeds |= {role: _node_feed(table, scheme) for role, table in listed.items()}
         suspects = next(filter(None, map(_suspect_columns, tables)), None)
         return cls(spark, Blueprint(scheme, directed, cleaning.max_degree, suspects), feeds)
@@ -113,6 +124,7 @@ class Graph:
         return given if isinstance(given, Graph) else cls.from_edges(given)
 
     @classmethod
+    @for_python
     def from_walks(cls, corpus: Any) -> "Graph":
         """Walks for `embed` to train on: a table with an array column, or a text file of lines."""
         source = Source.of(corpus)
@@ -126,6 +138,7 @@ class Graph:
         )
 
     @classmethod
+    @for_python
     def load(cls, path: str | os.PathLike[str], spark: SparkSession | None = None) -> "Graph":
         """Open what `save` or the build command wrote."""
         spark, path = spark or session_for(None), os.fspath(path)
@@ -139,7 +152,8 @@ class Graph:
         form = manifest.get("features", {}).get("form")
         tables = {"nodes": "vertices", "arcs": "arcs"} | ({"features": "features"} if form else {})
         frames = {
-            role: spark.read.parquet(literal(f"{path}/{name}")) for role, name in tables.items()
+            role: strict_reader(spark).parquet(literal(f"{path}/{name}"))
+            for role, name in tables.items()
         }
         columns = frames["nodes"].schema
         scheme = IdScheme(to_arrow_type(columns["id"].dataType), "type" in columns.names)
@@ -154,8 +168,10 @@ class Graph:
         }
         if form:
             feeds["features"].facts["columns"] = manifest["inputs"]["features"]["columns"]
+            feeds["features"].saved_rows = manifest["inputs"]["features"]["rows"]
         return cls(spark, Blueprint(scheme, facts["directed"], stored=facts), feeds)
 
+    @for_python
     def with_features(self, features: Any) -> "Graph":
         """The same graph with other features, such as the output of `embed`."""
         table = feature_columns(self.node_table(features, "features"))
@@ -166,6 +182,7 @@ class Graph:
         graph._scratch = self._scratch
         return graph
 
+    @for_python
     def built(self, execution: Execution | None = None) -> "Graph":
         """The same graph, built now and kept in the work directory, so that jobs only load it."""
         if self.blueprint.stored:
@@ -178,15 +195,21 @@ class Graph:
         graph._scratch = finished
         return graph
 
+    @for_python
     def to_graphframe(
         self, result: DataFrame | None = None, execution: Execution | None = None
     ) -> Any:
         """The clean graph as a GraphFrame, with the columns of a result on its vertices."""
         graph = self.built(execution)
         _IN_GRAPHFRAMES.append(graph._scratch)
-        edges = self.spark.read.parquet(literal(f"{graph.feeds['arcs'].path}/edges"))
-        return make_graphframe(graph.feeds["nodes"].frame, edges, result)
+        vertices, facts = graph.feeds["nodes"].frame, graph.blueprint.stored or {}
+        with explained("Reading the saved graph", InputError):
+            edges = strict_reader(self.spark).parquet(literal(f"{graph.feeds['arcs'].path}/edges"))
+            store.require_count("nodes", facts["nodes"], vertices.count())
+            store.require_count("edges", facts["edges"], edges.count())
+        return make_graphframe(vertices, edges, result, self.blueprint.directed)
 
+    @for_python
     def save(
         self,
         path: str | os.PathLike[str],
@@ -237,6 +260,19 @@ def _is_list_of_tables(edges: Any) -> bool:
     return type(edges) is list and not (edges and type(edges[0]) in (tuple, list))
 
 
+def _is_pair_of_tables(edges: Any) -> bool:
+    """Not a tuple of two edges, such as ((1, 2), (2, 3))."""
+    return (
+        type(edges) is tuple
+        and len(edges) == 2
+        and not (
+            type(edges[1]) in (tuple, list)
+            and edges[1]
+            and isinstance(edges[1][0], str | bytes | Number)
+        )
+    )
+
+
 def _node_feed(table: Input, scheme: IdScheme) -> Feed:
     if table.role != "features":
         return Feed.of(table, NodePacker(scheme, table.used, adds_nodes=table.role == "nodes"))
@@ -259,4 +295,6 @@ def _store_manifest(spark: SparkSession, path: str) -> dict[str, Any]:
             f"{shown} has format version {manifest['format_version']}, and this release reads "
             f"up to {store.FORMAT_VERSION}. Upgrade graphlab-spark."
         )
+    if damage := contents.damaged_files(*open_path(spark, path), manifest):
+        raise InputError(f"The saved graph {shown} is damaged: {damage}. Build it again.")
     return manifest

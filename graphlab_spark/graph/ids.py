@@ -1,10 +1,12 @@
 """Users' ids, and the keys that stand for them.
 
-A key is an int64 when the ids are integers of one kind of node, and otherwise text: the id, after
-the node's type if there is one. Nodes are ordered by the hash of their key, ties by key, and a
-block is a range of hashes. Stored graphs rely on that order: a new hash is a new format version.
+A key is an int64 when the ids are whole numbers of one kind of node, and otherwise text: the id
+(bytes in hexadecimal), after the node's type if there is one. Nodes are ordered by the hash of
+their key, ties by key, and a block is a range of hashes. Stored graphs rely on that order: a new
+hash is a new format version.
 """
 
+from binascii import hexlify, unhexlify
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -26,8 +28,7 @@ class IdScheme:
 
     @property
     def key_type(self) -> pa.DataType:
-        plain_integers = pa.types.is_integer(self.id_type) and not self.typed
-        return pa.int64() if plain_integers else pa.large_string()
+        return pa.int64() if is_number(self.id_type) and not self.typed else pa.large_string()
 
     @property
     def fields(self) -> list[pa.Field]:
@@ -35,7 +36,8 @@ class IdScheme:
         return [pa.field("id", self.id_type)] + [pa.field("type", pa.string())] * self.typed
 
     def keys(self, ids: pa.Array, types: pa.Array | None = None) -> pa.Array:
-        keys = ids.cast(self.key_type)
+        """Floats among `ids` must have been made integers."""
+        keys = _to_hex(ids) if pa.types.is_binary(ids.type) else ids.cast(self.key_type)
         if types is None:
             return keys
         separator = pa.scalar(SEPARATOR, self.key_type)
@@ -44,11 +46,36 @@ class IdScheme:
     def columns(self, keys: pa.Array) -> list[pa.Array]:
         """The values of `fields`."""
         if not self.typed:
-            return [keys.cast(self.id_type)]
+            return [self._ids(keys)]
         parts = pc.split_pattern(keys, SEPARATOR, max_splits=1)
-        return [
-            pc.list_element(parts, i).cast(f.type) for i, f in zip((1, 0), self.fields, strict=True)
-        ]
+        return [self._ids(pc.list_element(parts, 1)), pc.list_element(parts, 0).cast(pa.string())]
+
+    def _ids(self, keys: pa.Array) -> pa.Array:
+        return _from_hex(keys) if pa.types.is_binary(self.id_type) else keys.cast(self.id_type)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def _to_hex(ids: pa.Array) -> pa.Array:
+    bounds, data = _bytes_of(ids.fill_null(b""))
+    buffers = pa.py_buffer(bounds * 2), pa.py_buffer(hexlify(data))
+    return pa.Array.from_buffers(pa.large_string(), len(ids), [None, *buffers])
+
+
+def _from_hex(keys: pa.Array) -> pa.Array:
+    bounds, text = _bytes_of(keys)
+    buffers = pa.py_buffer(bounds // 2), pa.py_buffer(unhexlify(text))
+    return pa.Array.from_buffers(pa.large_binary(), len(keys), [None, *buffers]).cast(pa.binary())
+
+
+def _bytes_of(values: pa.Array) -> tuple[Array, memoryview]:
+    """Where each value starts, and all of them end to end."""
+    values = values.cast(pa.large_binary())
+    _, offsets, data = values.buffers()
+    bounds = np.frombuffer(offsets or bytes(8), np.int64)[values.offset :][: len(values) + 1]
+    return bounds - bounds[0], memoryview(data or b"")[bounds[0] : bounds[-1]]
 
 
 def shown(keys: pa.Array) -> list[str]:

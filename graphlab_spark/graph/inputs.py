@@ -15,8 +15,9 @@ from graphlab_spark.engine.failures import explained
 from graphlab_spark.engine.spark.inputs import Stash, stash
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import InputError, without_credentials
-from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.graph.packing import Packer
+from graphlab_spark.graph.ids import IdScheme, is_number
+from graphlab_spark.graph.packing import LabelPacker, Packer
+from graphlab_spark.graph.store import require_count
 from graphlab_spark.graph.tally import Tally
 from graphlab_spark.io.columns import Input
 from graphlab_spark.io.scan import Scan
@@ -36,6 +37,7 @@ class Feed:
     path: str | None = None
     scan: Scan | None = None
     chunks: Stash | None = None
+    saved_rows: int | None = None  # how many a saved graph's manifest counts
 
     @staticmethod
     def of(table: Input, packer: Packer) -> "Feed":
@@ -54,6 +56,8 @@ class Feed:
         path = table.source.data if isinstance(table.source.data, str) else None
         if table.is_text:
             packer = replace(packer, encoding_flag=flag_for(table.role, "encoding"))
+        if isinstance(packer, LabelPacker) and table.source.label_column:
+            packer = replace(packer, is_named=True)
         return Feed(table.frame, packer, table.subject, facts, path, Scan.of(table))
 
     def reading(self) -> tuple[DataFrame, Callable[..., Any]]:
@@ -85,6 +89,8 @@ def read_once(workspace: Workspace, feeds: list[Feed]) -> None:
         for feed, chunks in zip(unread, stashes, strict=True):
             tally = Tally.merged(chunks.summaries)
             tally.require_clean(feed.subject)
+            if feed.saved_rows is not None:
+                require_count("rows of features", feed.saved_rows, tally.rows)
             feed.chunks = chunks
             feed.facts |= {"rows": tally.rows, "fingerprint": f"{tally.fingerprint:016x}"}
 
@@ -104,8 +110,17 @@ def id_scheme(edges: list[Input], listed: list[Input]) -> IdScheme:
         untyped = next(table for table in edges if "src_type" not in table.columns)
         raise untyped.error("have no node types, but other edges do. Give every table its types.")
     kinds = {arrow_type(table, end) for table in edges for end in ("src", "dst")}
-    if all(map(pa.types.is_integer, kinds)):
-        kinds |= set(filter(pa.types.is_integer, (arrow_type(table, "id") for table in listed)))
+    if len(kinds) > 1 and pa.binary() in kinds:
+        raise edges[0].error(
+            "have binary ids beside ids of another type. Make all of them text, with hex()."
+        )
+    if all(map(is_number, kinds)):
+        others = {arrow_type(table, "id") for table in listed}
+        if all(map(pa.types.is_integer, kinds)):
+            others = {pa.int64() if pa.types.is_floating(kind) else kind for kind in others}
+        kinds |= set(filter(is_number, others))
+        if len(set(map(pa.types.is_integer, kinds))) > 1:
+            return IdScheme(pa.int64(), typed.pop())
         return IdScheme(max(kinds, key=lambda kind: kind.bit_width), typed.pop())
     return IdScheme(kinds.pop() if len(kinds) == 1 else pa.string(), typed.pop())
 

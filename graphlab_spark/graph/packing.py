@@ -13,6 +13,7 @@ from graphlab_spark.engine import Array, kernel, uint64
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.arrays import mix, mix_all, starts
 from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.labels import NAMED
 from graphlab_spark.graph.tally import LEFT_OUT, Tally
 
 _CHUNK_BYTES = 8 << 20
@@ -59,7 +60,37 @@ class Packer(ABC):
         if types is not None:
             bad = pc.or_(_blank(types), pc.match_substring(types, ids.SEPARATOR))
             tally.complain(f"{{count}} null or blank node type(s), {way_out}", bad, row)
+        if pa.types.is_floating(values.type):
+            values = self._whole_numbers(values, name, tally)
+        elif pa.types.is_binary(self.scheme.id_type) != pa.types.is_binary(values.type):
+            values = self._uuids(values, name, tally)
         return self.scheme.keys(values, types)
+
+    def _whole_numbers(self, values: pa.Array, name: str, tally: Tally) -> pa.Array:
+        """pandas makes floats of integers in a join. A large one may have lost digits by that."""
+        numbers = values.to_numpy(zero_copy_only=False)
+        limit = 2 ** (np.finfo(numbers.dtype).nmant + 1)
+        is_exact = (np.abs(numbers) < limit) & (numbers == np.floor(numbers))
+        tally.complain(
+            f"{{count}} id(s) in {self.named(name)} that are floats but not whole numbers below "
+            f"{limit:,}, such as {{examples}}. A larger float has lost digits: keep the ids as "
+            "integers or text from where they are made.",
+            ~is_exact & ~np.isnan(numbers),
+            partial(_quoted, values),
+        )
+        return pa.array(np.where(is_exact, numbers, 0).astype(np.int64))
+
+    def _uuids(self, values: pa.Array, name: str, tally: Tally) -> pa.Array:
+        """Text can name a graph's binary ids, as a UUID is written. No other mixture can."""
+        text = values if _is_text(values) else pa.array(["?"] * len(values), pa.large_string())
+        digits = pc.utf8_lower(pc.replace_substring(text, "-", ""))
+        tally.complain(
+            f"{{count}} id(s) in {self.named(name)} that cannot be the graph's, which are "
+            f"{self.scheme.id_type}, such as {{examples}}. Give both tables one type of id.",
+            pc.invert(pc.match_substring_regex(digits, "^([0-9a-f]{2})+$")).fill_null(False),
+            partial(_quoted, values),
+        )
+        return digits if tally.is_clean else pa.nulls(len(values), self.scheme.key_type)
 
     def _check_encoding(self, columns: Columns, tally: Tally) -> None:
         """Spark puts U+FFFD for bytes that it cannot decode, which would merge ids."""
@@ -91,6 +122,8 @@ class EdgePacker(Packer):
 
     def prepare(self, columns: Columns, tally: Tally) -> pa.Table:
         out = [self.keys(columns, end, f"{end}_type", tally) for end in ("src", "dst")]
+        if not self.scheme.typed:
+            tally.half_floats += _half_floats(columns["src"], columns["dst"])
         if self.weighted:
             src, dst, given = columns["src"], columns["dst"], columns["weight"]
             weights = as_numbers(given)
@@ -126,7 +159,8 @@ class NodePacker(Packer):
         return pa.schema([("key", self.scheme.key_type), *self.fields])
 
     def prepare(self, columns: Columns, tally: Tally) -> pa.Table:
-        if self.scheme.key_type == pa.int64() and not pa.types.is_integer(columns["id"].type):
+        kind = columns["id"].type
+        if self.scheme.key_type == pa.int64() and not (ids.is_number(kind) or kind == pa.binary()):
             columns = self._with_integer_ids(columns, tally)
         keys = self.keys(columns, "id", "type", tally)
         return pa.table([keys, *self.values(columns, tally)], schema=self.schema)
@@ -134,6 +168,8 @@ class NodePacker(Packer):
     def _with_integer_ids(self, columns: Columns, tally: Tally) -> Columns:
         """Text ids are matched with a graph's integers, unless that would merge spellings."""
         given = columns["id"].cast(pa.large_string())
+        if pa.types.is_floating(self.scheme.id_type):
+            given = pc.replace_substring_regex(given, r"\.0$", "")
         unusable = pc.invert(pc.or_kleene(_is_int64(given), _blank(given)))
         respelled = pc.match_substring_regex(given, r"^\s*[-+]?0*\d{1,18}(\.0*)?\s*$")
         show = partial(_quoted, given)
@@ -152,6 +188,11 @@ class NodePacker(Packer):
 @dataclass(frozen=True)
 class LabelPacker(NodePacker):
     label_type: pa.DataType = field(default_factory=pa.int64)
+    is_named: bool = False  # The user said which column has the labels.
+
+    @property
+    def schema(self) -> pa.Schema:
+        return super().schema.with_metadata({NAMED: b"yes"} if self.is_named else {})
 
     @property
     def fields(self) -> list[tuple[str, pa.DataType]]:
@@ -167,6 +208,18 @@ class LabelPacker(NodePacker):
 
 def _is_text(values: pa.Array) -> bool:
     return values.type in (pa.string(), pa.large_string())
+
+
+def _half_floats(src: pa.Array, dst: pa.Array) -> int:
+    """The number of rows if all have one end written like 7.0 and the other like 7, or else 0."""
+    if _is_text(src) and _is_text(dst):
+        for floats, integers in ((src, dst), (dst, src)):
+            checks = (floats[:1], r"\.0"), (floats, r"\.0"), (integers, "")
+            if all(
+                pc.all(pc.match_substring_regex(c, rf"^-?\d+{end}$")).as_py() for c, end in checks
+            ):
+                return len(src)
+    return 0
 
 
 def _quoted(values: pa.Array, at: int) -> str:
@@ -200,6 +253,8 @@ def _blank(values: pa.Array) -> pa.Array:
     if pa.types.is_large_string(values.type):
         empty = pc.equal(pc.binary_length(values), 0)
         return pc.or_(empty, pc.utf8_is_space(values)).fill_null(True)
+    if pa.types.is_binary(values.type):
+        return pc.equal(pc.binary_length(values), 0).fill_null(True)
     return values.is_null(nan_is_null=True)
 
 

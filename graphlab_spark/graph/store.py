@@ -56,17 +56,17 @@ def restore(
     with engine.journal.stage("load"):
         keys, links = _restore(engine, scheme, facts["weighted"], tables)
         found = engine.total(engine.map(len, keys))
-    _require("nodes", facts["nodes"], found)
+    require_count("nodes", facts["nodes"], found)
     return BlockGraph(engine, scheme, keys, links, facts)
 
 
 def require_whole(facts: dict[str, Any], tallies: dict[str, Tally]) -> None:
     """Positions mean nothing if a file is missing."""
-    _require("nodes", facts["nodes"], tallies["nodes"].rows)
-    _require("arcs", facts["edges"] * (1 if facts["directed"] else 2), tallies["arcs"].rows)
+    require_count("nodes", facts["nodes"], tallies["nodes"].rows)
+    require_count("arcs", facts["edges"] * (1 if facts["directed"] else 2), tallies["arcs"].rows)
 
 
-def _require(what: str, expected: int, found: int) -> None:
+def require_count(what: str, expected: int, found: int) -> None:
     if found != expected:
         raise InputError(
             f"The saved graph is damaged: its manifest counts {expected:,} {what}, but its files "

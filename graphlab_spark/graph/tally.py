@@ -20,6 +20,7 @@ _SKETCH = 512
 class Tally:
     rows: int = 0
     bytes: int = 0
+    half_floats: int = 0  # edges like 7.0,8 in a text file
     # The sum of the rows' hashes, which their order does not change.
     fingerprint: int = 0
     # The smallest hashes of keys, from which the number of distinct ones follows.
@@ -86,6 +87,11 @@ class Tally:
                 f"{subject} have arrays of {shortest:,} to {self.width:,} values. Give every node "
                 "the same number, or use `indices` with `values`."
             )
+        if self.half_floats == self.rows > 0:
+            sentences.append(
+                f"{subject} have text ids like 7.0 at one end and like 7 at the other, which would "
+                "be two nodes. Write both as integers: in pandas, with astype('Int64')."
+            )
         if sentences:
             raise InputError(" ".join(sentences))
 
@@ -96,6 +102,7 @@ class Tally:
     def _add(self, other: "Tally") -> "Tally":
         self.rows += other.rows
         self.bytes += other.bytes
+        self.half_floats += other.half_floats
         self.fingerprint = (self.fingerprint + other.fingerprint) % 2**64
         self.see_keys(other.smallest)
         self.see_classes(other.classes)

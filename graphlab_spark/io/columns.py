@@ -1,5 +1,6 @@
 """Finds which column means what, and gives each input the same few column names."""
 
+import logging
 import re
 from dataclasses import dataclass, field
 
@@ -10,8 +11,11 @@ from pyspark.sql import types as T
 from graphlab_spark.errors import InputError, suggestion
 from graphlab_spark.io import names
 from graphlab_spark.io.source import Source, flag_for
+from graphlab_spark.options import flag
 
-_ID_TYPES = (T.IntegralType, T.StringType, T.DecimalType)
+log = logging.getLogger("graphlab_spark")
+
+_ID_TYPES = (T.IntegralType, T.StringType, T.DecimalType, T.BinaryType, T.DoubleType, T.FloatType)
 _LABEL_TYPES = (T.IntegralType, T.StringType, T.BooleanType, T.DoubleType, T.FloatType)
 
 
@@ -51,6 +55,18 @@ class Input:
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.subject} {problem}")
 
+    def warn_unused(self, columns: list[str], advice: str) -> None:
+        shown = ", ".join(map(repr, columns[:8])) + ", ..." * (len(columns) > 8)
+        log.warning("%s have column(s) that are not used: %s. %s", self.subject, shown, advice)
+
+    def warn_of_rivals(self, ours: str, usual: tuple[str, ...], option: str) -> None:
+        """Say so if a column was chosen over another with as good a name."""
+        rivals = [name for name in self.unused if names.plain(name) in usual]
+        if rivals and not getattr(self.source, option):
+            self.warn_unused(
+                rivals, f"{self.used[ours]!r} is used. {flag(option)} chooses another."
+            )
+
     def find(self, usual: tuple[str, ...], option: str = "") -> str | None:
         """The column that `option` names, or else the first unused one with a usual name."""
         if wanted := getattr(self.source, option, None):
@@ -78,7 +94,7 @@ class Input:
         if not isinstance(kind, _ID_TYPES) or (isinstance(kind, T.DecimalType) and kind.scale):
             raise self.error(
                 f"have ids of type {kind.simpleString()} in column {theirs!r}. Ids must be "
-                "integers or text. Cast the column, or fix what made it: a float loses digits."
+                "whole numbers, text or bytes. Cast the column."
             )
         self.take(ours, theirs)
 
@@ -117,11 +133,7 @@ def edge_columns(table: Input) -> Input:
         table.used["weight"] = weight
     src, dst = table.find(names.SOURCES, "src_column"), table.find(names.TARGETS, "dst_column")
     if not (src and dst):
-        id_like = [name for name in table.unused if re.search(r"id\d?$", names.plain(name))]
-        pair = next((pair for pair in (table.unused, id_like) if len(pair) == 2), None)
-        if pair is None or (src or dst or pair[0]) not in pair:
-            raise table.missing("two ends", "src_column", "dst_column")
-        src, dst = pair[::-1] if src == pair[1] or dst == pair[0] else pair
+        src, dst = _guessed_ends(table, src, dst)
     if src == dst:
         raise table.error(f"use the column {src!r} for both ends of an edge.")
     table.take_id("src", src)
@@ -130,7 +142,45 @@ def edge_columns(table: Input) -> Input:
         table.columns["weight"] = table.number(weight)
     else:
         table.used.pop("weight", None)
+    table.warn_of_rivals("src", names.SOURCES, "src_column")
+    table.warn_of_rivals("dst", names.TARGETS, "dst_column")
+    amounts = [name for name in table.unused if names.is_amount(name)]
+    if amounts and not (weight or source.unweighted):
+        table.warn_unused(
+            amounts,
+            "Every edge counts as 1. Give --weight-column, or --unweighted if that is meant.",
+        )
     return table
+
+
+def _guessed_ends(table: Input, src: str | None, dst: str | None) -> tuple[str, str]:
+    """The only two columns that are left, or the only two that are named like ids."""
+    known = src or dst
+    id_like = [name for name in table.unused if re.search(r"id\d?$", names.plain(name))]
+    pair = next((pair for pair in (table.unused, id_like) if len(pair) == 2), [])
+    guessed = [name for name in pair if name != known]
+    is_plausible = len(guessed) == (1 if known else 2) and not any(
+        map(names.describes_an_edge, guessed)
+    )
+    if is_plausible and known and guessed[0] not in id_like:
+        # In `target,weight,x` the source is more likely missing than last.
+        first, second = map(table.raw.columns.index, pair)
+        was_named = table.source.src_column or table.source.dst_column
+        is_plausible = second == first + 1 or bool(was_named)
+    if not is_plausible:
+        raise table.missing("two ends", "src_column", "dst_column")
+    return (pair[1], pair[0]) if src == pair[1] or dst == pair[0] else (pair[0], pair[1])
+
+
+def id_text(frame: DataFrame, name: str, type_name: str | None = None) -> Column:
+    """An id as text, after any type: 7.0 is "7", and bytes are in hexadecimal."""
+    kind, column = frame.schema[name].dataType, F.col(name)
+    if isinstance(kind, T.BinaryType):
+        column = F.lower(F.hex(column))
+    elif isinstance(kind, T.DoubleType | T.FloatType):
+        column = column.cast("bigint")
+    text = column.cast("string")
+    return F.concat(F.col(type_name), F.lit(":"), text) if type_name else text
 
 
 def mirrored(frame: DataFrame) -> DataFrame:
@@ -164,6 +214,7 @@ def label_columns(table: Input) -> Input:
         raise table.missing("labels", "label_column")
     found = found or table.unused[0]
     table.take("label", found)
+    table.warn_of_rivals("label", names.LABELS, "label_column")
     kind = table.type_of(found)
     if isinstance(kind, T.ArrayType):
         kind, table.columns["label"] = kind.elementType, F.explode_outer(quoted(found))

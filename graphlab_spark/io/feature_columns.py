@@ -1,5 +1,6 @@
 """Finds the form that a feature table has."""
 
+import csv
 from typing import Any
 
 from pyspark.sql import functions as F
@@ -39,6 +40,9 @@ def feature_columns(table: Input) -> Input:
         _take_array(table, "values", arrays[0], "float")
     else:
         _take_numbers(table, candidates if source.feature_columns else _numeric(table, candidates))
+    ignored = [name for name in candidates if name in table.unused and name != "status"]
+    if ignored and table.role == "features":
+        table.warn_unused(ignored, "Features are one array, or numeric columns, or --text-column.")
     return table
 
 
@@ -54,7 +58,9 @@ def prior_classes(table: Input) -> list[Any] | None:
 
 def _candidates(table: Input) -> list[str]:
     if wanted := table.source.feature_columns:
-        chosen = [table.named(name.strip()) for name in wanted.split(",")]
+        chosen = [
+            table.named(name.strip()) for name in next(csv.reader([wanted], skipinitialspace=True))
+        ]
         if taken := [name for name in chosen if name not in table.unused]:
             raise table.error(f"cannot use the id column {taken[0]!r} as a feature.")
         return chosen

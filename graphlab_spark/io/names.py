@@ -30,6 +30,15 @@ LABELS = ("label", "labels", "class", "category", "target", "y")
 USUAL = {*SOURCES, *TARGETS, *WEIGHTS, *IDS, *LABELS, *(end for pair in _ENDS for end in pair)}
 
 _DIRECTION_WORDS = {*(end for pair in _ENDS for end in pair), "id", "node", "a", "b", "u", "v"}
+_AMOUNTS = {
+    *("weight", "weights", "amount", "amt", "count", "cnt", "total", "value", "score", "rating"),
+    *("strength", "similarity", "frequency", "freq", "quantity", "qty", "volume", "price"),
+}
+_TIMES = {
+    *("date", "time", "timestamp", "datetime", "ts", "dt", "day", "month", "year", "when", "at"),
+    *("created", "updated"),
+}
+_REMARKS = {"type", "kind", "relation", "status", "note", "notes", "description", "currency"}
 
 
 def plain(name: str) -> str:
@@ -44,9 +53,26 @@ def name_one_thing(first: str, second: str) -> bool:
     )
 
 
+def is_amount(name: str) -> bool:
+    """Whether a column sounds as if it could weigh an edge."""
+    return _last_word(name) in _AMOUNTS or bool({"weight", "amount"} & set(_words(name)))
+
+
+def describes_an_edge(name: str) -> bool:
+    """Whether a column sounds like a fact about an edge, and not like one of its ends."""
+    return _last_word(name) in _AMOUNTS | _TIMES | _REMARKS
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def _last_word(name: str) -> str:
+    return "".join(_words(name)[-1:])
+
+
 def _subject(name: str) -> set[str]:
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    return set(words) - _DIRECTION_WORDS
+    return set(_words(name)) - _DIRECTION_WORDS
 
 
 def is_row_number(name: str) -> bool:

@@ -20,7 +20,13 @@ def from_object(spark: SparkSession, source: Source, role: str) -> Input:
         return Input(role, source, data.edges, nodes=data.vertices.select("id"))
     try:
         table, nodes = _edges(data) if role == "edges" else (_node_rows(data, role), None)
-        return Input(role, source, _frame(spark, table), nodes=nodes and _frame(spark, nodes))
+        return Input(
+            role,
+            source,
+            _frame(spark, table),
+            nodes=nodes and _frame(spark, nodes),
+            is_symmetric=hasattr(data, "is_multigraph") and not data.is_directed(),
+        )
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"The {role} ({source.describe()}) make no table: {error}. Give a DataFrame or a path, "
@@ -49,11 +55,11 @@ def _edges(data: Any) -> tuple[pa.Table, pa.Table | None]:
                 [1.0 if weight is None else float(weight) for weight in weights]
             )
         return pa.table(ends), pa.table({"id": nodes})
-    if isinstance(data, list | np.ndarray):
+    if isinstance(data, list | tuple | np.ndarray):
         columns = list(
             np.transpose(data) if isinstance(data, np.ndarray) else zip(*data, strict=True)
         )
-        return _plain(pa.table(columns, ["src", "dst", "weight"][: len(columns)])), None
+        return pa.table(columns, ["src", "dst", "weight"][: len(columns)]), None
     return _table(data), None
 
 
@@ -71,8 +77,8 @@ def _node_rows(data: Any, role: str) -> pa.Table:
     is_series = type(data).__name__ == "Series"
     if role in ("labels", "features", "priors") and (isinstance(data, Mapping) or is_series):
         values = pa.array(data if is_series else list(data.values()), from_pandas=True)
-        return _plain(
-            pa.table({"id": list(data.keys()), "label" if role == "labels" else "values": values})
+        return pa.table(
+            {"id": list(data.keys()), "label" if role == "labels" else "values": values}
         )
     if (
         is_series
@@ -87,26 +93,37 @@ def _table(data: Any) -> pa.Table:
     if hasattr(data, "reset_index"):
         has_named_index = any(data.index.names)
         data = data.reset_index(drop=not has_named_index).rename(columns=str)
-        return _plain(pa.Table.from_pandas(data, preserve_index=False))
-    return _plain(pa.table(data))
+        return pa.Table.from_pandas(data, preserve_index=False)
+    return pa.table(data)
+
+
+def spark_type(kind: pa.DataType) -> pa.DataType:
+    """The nearest type that Spark has."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return spark_type(kind.storage_type)
+    if pa.types.is_dictionary(kind):
+        return spark_type(kind.value_type)
+    if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        return pa.string()
+    if kind in (pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
+        return pa.binary()
+    if pa.types.is_fixed_size_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(kind.value_type)
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz)
+    return pa.int64() if pa.types.is_unsigned_integer(kind) else kind
 
 
 def _plain(table: pa.Table) -> pa.Table:
-    """In types that Spark has."""
-
-    def plain(kind: pa.DataType) -> pa.DataType:
-        if pa.types.is_dictionary(kind):
-            return plain(kind.value_type)
-        if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
-            return pa.string()
-        if pa.types.is_fixed_size_list(kind) or pa.types.is_large_list(kind):
-            return pa.list_(kind.value_type)
-        return pa.int64() if pa.types.is_unsigned_integer(kind) else kind
-
-    return table.cast(pa.schema([(field.name, plain(field.type)) for field in table.schema]))
+    # A time may lose its nanoseconds. Nothing else may change.
+    columns = [
+        c.cast(spark_type(c.type), safe=not pa.types.is_timestamp(c.type)) for c in table.columns
+    ]
+    return pa.table(columns, table.column_names)
 
 
 def _frame(spark: SparkSession, table: pa.Table) -> DataFrame:
+    table = _plain(table)
     if spark.version.startswith("3."):  # It takes no Arrow table.
         rows = list(zip(*(column.to_pylist() for column in table.columns), strict=True))
         return spark.createDataFrame(rows, from_arrow_schema(table.schema))

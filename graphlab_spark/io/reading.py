@@ -2,15 +2,19 @@
 
 from typing import Any
 
-from pyspark.errors import AnalysisException
+from py4j.protocol import Py4JError
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from graphlab_spark.engine.failures import explained
-from graphlab_spark.errors import InputError
-from graphlab_spark.files import is_connect, open_path
+from graphlab_spark.errors import InputError, without_credentials
+from graphlab_spark.files import is_connect, literal, open_path
+from graphlab_spark.io import lakes, listing
 from graphlab_spark.io.columns import Input
 from graphlab_spark.io.manifests import TABLE_PREFIX, quoted_table
 from graphlab_spark.io.objects import from_object
+from graphlab_spark.io.parquet import read_parquet, strict_reader
 from graphlab_spark.io.source import Source, flag_for
 from graphlab_spark.io.text import read_text, refusing_problems
 
@@ -21,7 +25,8 @@ _BY_ENDING = {
     **{ending: ending for ending in ("orc", "edgelist", "adjlist", "mtx")},
 }
 _COMPRESSED = ("gz", "bz2", "zst", "snappy", "deflate", "lz4")
-_DEEPEST_PARTITION = 12
+_LAKES = ("delta", "iceberg")
+_CORRUPT = "_corrupt_record"
 
 
 def session_for(data: Any) -> SparkSession:
@@ -68,44 +73,65 @@ def _from_name(spark: SparkSession, source: Source, role: str) -> Input:
         and open_path(spark, path)[0].exists(open_path(spark, path)[1])
     ):
         path = open_path(spark, path)[1]  # The server has another working directory.
-    name, kind = _first_file(spark, path)
-    kind = source.format or kind
-    if kind == "json":
-        return Input(role, source, _read_json(spark, path, source, role), facts={"format": kind})
-    if kind in ("parquet", "orc", "delta", "iceberg"):
+    kind: str | None = source.format
+    if kind not in _LAKES and (found := lakes.table_format(spark, path.rstrip("/"), role)):
+        if kind is not None:
+            raise InputError(
+                f"The {role} ({source.describe()}) are a table in the format {found}, whose "
+                f"files hold deleted rows too. Leave out {flag_for(role, 'format')}."
+            )
+        kind = found
+    if kind in _LAKES:
         return Input(role, source, spark.read.format(kind).load(path), facts={"format": kind})
-    return read_text(spark, path, source, role, kind, name)
+    first = listing.first_file(spark, path)
+    name = (first or "").rpartition("/")[2].lower()
+    kind = kind or (_by_ending(name) if first else "parquet")
+    if kind == "parquet":
+        frame = read_parquet(spark, path, first)
+    elif kind == "orc":
+        frame = _read_orc(spark, path)
+    elif kind == "json":
+        frame = _read_json(spark, path, source, role)
+    else:
+        return read_text(spark, path, source, role, kind, name)
+    table = Input(role, source, frame, facts={"format": kind})
+    files = listing.files_of(frame)
+    if kind != "json":
+        lakes.refuse_files_of_a_table(spark, files, role)
+    listing.refuse_empty_files(table, path, files)
+    return table
 
 
-def _first_file(spark: SparkSession, path: str) -> tuple[str, str | None]:
-    """The name of a data file, and the format that it or its directory tells."""
-    files, found = open_path(spark, path)
-    for depth in range(_DEEPEST_PARTITION):
-        try:
-            names = files.names(found)
-        except OSError:  # A Connect client may not reach what its server does.
-            return "", "parquet"
-        if depth == 0 and "_delta_log" in names:
-            return "", "delta"
-        if depth == 0 and {"metadata", "data"} <= set(names):
-            return "", "iceberg"
-        if not (visible := [name for name in names if name[0] not in "._"]):
-            break
-        found = f"{found}/{visible[0]}"
-    name = found.rpartition("/")[2].lower()
+def _by_ending(name: str) -> str | None:
     endings = [ending for ending in name.split(".")[1:] if ending not in _COMPRESSED]
-    if endings and endings[-1] in _BY_ENDING:
-        return name, _BY_ENDING[endings[-1]]
-    return name, None if endings or files.is_file(found) else "parquet"
+    return _BY_ENDING.get(endings[-1]) if endings else None
+
+
+def _read_orc(spark: SparkSession, path: str) -> DataFrame:
+    try:
+        # Without merging, ORC would cast every file's ids to the type of the first file's.
+        frame = strict_reader(spark).orc(path, mergeSchema=True)
+        frame.schema  # noqa: B018
+        return frame
+    except (PySparkException, Py4JError):
+        # ORC's own errors do not say which file is damaged.
+        for file in listing.files_of(listing.whole_files(spark, path)):
+            with explained(f"Reading {file}", InputError):
+                strict_reader(spark).orc(literal(file)).schema  # noqa: B018
+        raise
 
 
 def _read_json(spark: SparkSession, path: str, source: Source, role: str) -> DataFrame:
     options = {} if source.encoding == "utf-8" else {"encoding": source.encoding}
-    frame = spark.read.options(**options).json(path)
-    if "_corrupt_record" in frame.columns or not frame.columns:
-        raise InputError(
-            f"The {role} ({source.describe()}) have lines that are not JSON objects. Give one "
-            f"object on each line, in UTF-8, or name {flag_for(role, 'encoding')} or "
-            f"{flag_for(role, 'format')}."
-        )
-    return frame
+    frame = strict_reader(spark).options(**options).json(path, columnNameOfCorruptRecord=_CORRUPT)
+    if _CORRUPT not in frame.columns and frame.columns:
+        return frame
+    where = ""
+    if len(frame.columns) > 1:  # Spark will not look for bad lines unless it reads a field too.
+        bad = frame.where(F.col(_CORRUPT).isNotNull()).select(F.input_file_name(), "*").take(1)
+        where = "".join(f", as in {without_credentials(row[0])}" for row in bad)
+    raise InputError(
+        f"The {role} ({source.describe()}) have lines that are not JSON objects{where}. Give one "
+        f"whole object on each line, in UTF-8, or name {flag_for(role, 'encoding')} or "
+        f"{flag_for(role, 'format')}."
+    )

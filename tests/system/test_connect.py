@@ -39,11 +39,22 @@ def spark(tmp_path_factory):
 
 
 def test_a_store_that_only_the_server_reaches_needs_a_table(spark, remote):
-    with pytest.raises(gl.InputError, match="--out table:"):
+    with pytest.raises(gl.InputError, match="out='table:"):
         gl.walk(EDGES, out=f"{remote}/out")
     execution = gl.Execution(blocks=2, work_dir=remote)
     result = gl.classify(EDGES, KNOWN, CLASSIFIERS[1], execution=execution, out="table:labelled")
     assert_agrees(result.toPandas(), CLASSIFIERS[1], 2)
+
+
+def test_inputs_in_a_store_that_only_the_server_reaches(spark, remote):
+    edges = spark.range(3).selectExpr("id src", "id + 1 dst")
+    edges.write.json(f"{remote}/json")
+    edges.write.parquet(f"{remote}/t/day=1")
+    for path in (f"{remote}/json", f"{remote}/t"):
+        assert gl.Graph.from_edges(path).feeds["edges 1"].frame.count() == 3
+    edges.write.json(f"{remote}/t/_delta_log")
+    with pytest.raises(gl.InputError, match="Delta table"):
+        gl.Graph.from_edges(f"{remote}/t/day=1")
 
 
 def test_jobs_are_tagged_for_the_spark_ui(spark):

@@ -51,8 +51,15 @@ def test_graphframes_in_and_out(spark, tmp_path):
         "alone": "unreached",
     }
     gl.Graph.from_edges([(7, 7), (8, 7)], src_type="user", dst_type="item").save(tmp_path / "g")
-    degrees = gl.Graph.load(tmp_path / "g").to_graphframe().degrees.collect()
+    degrees = gl.Graph.load(tmp_path / "g").to_graphframe().inDegrees.collect()
     assert dict(map(tuple, degrees)) == {"user:7": 1, "user:8": 1, "item:7": 2}
+
+
+def test_an_undirected_graphframe_goes_both_ways_and_comes_back_unchanged(spark):
+    frame = gl.Graph.from_edges([(1, 2, 3.0), (2, 3, 5.0)]).to_graphframe()
+    both_ways = [(1, 2, 3.0), (2, 1, 3.0), (2, 3, 5.0), (3, 2, 5.0)]
+    assert sorted(frame.edges.collect()) == both_ways
+    assert sorted(gl.Graph.from_edges(frame).to_graphframe().edges.collect()) == both_ways
 
 
 def test_without_the_jar_the_coordinates_are_given():
