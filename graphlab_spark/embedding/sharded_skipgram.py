@@ -29,6 +29,7 @@ _FEWEST_ROUNDS = 3
 # Where the model does not fit a worker, a block pulls at most twice the rows that it owns.
 _PULLED_PER_OWN, _FEWEST_PULLED = 2, 2048
 _MEMORY_SHARE = 0.7
+_BATCH_ROWS = 6000  # the steps that the tile kernel holds before it applies them
 
 
 class Part(NamedTuple):
@@ -50,7 +51,7 @@ def footprint(walking: Walking, size: Size, dim: int) -> Footprint:
     tokens = size.nodes * walking.walks * walking.length
     steps = tokens / size.blocks / _rounds(tokens, size, dim)
     return walking_footprint(walking, size, 0) + Footprint(
-        fixed=_round_bytes(steps, size, dim),
+        fixed=_round_bytes(steps, size, dim) + _BATCH_ROWS * 4 * padded(dim),
         shuffled_per_node=_sent_bytes(dim) * min(steps / max(size.nodes, 1), 1) * size.blocks,
     )
 
