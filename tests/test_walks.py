@@ -66,7 +66,7 @@ def test_walks_go_9_to_1():
 def test_a_graph_that_fits_is_copied_once_and_no_walker_travels(blocks):
     graph = block_graph(random_edges(0, nodes=5000, count=50_000), blocks=blocks)
     engine = counted(graph)
-    list(walk(Walks(p=0.5, q=2), graph).batches(engine))
+    list(walk(Walks(p=0.5, q=2), graph).batches())
     assert (engine.exchanges, engine.collects) == (2, 1)
     own_share = (4 * graph.arc_count + 16 * graph.node_count) / blocks
     assert engine.sent.mean() < (blocks - 1) * (own_share + 1000)
@@ -76,7 +76,7 @@ def test_a_graph_that_fits_is_copied_once_and_no_walker_travels(blocks):
 def test_travelling_walkers_cost_an_exchange_a_step(blocks):
     graph = block_graph(random_edges(0, nodes=20_000, count=20_000), blocks=blocks, memory=1)
     engine = counted(graph)
-    list(walk(Walks(walks=1, length=6), graph).batches(engine))
+    list(walk(Walks(walks=1, length=6), graph).batches())
     assert engine.exchanges <= 5 + 3  # Walkers also go home, and ids are asked for and sent.
     assert engine.sent.sum() < 40 * 6 * 20_000 + 250 * engine.exchanges * blocks**2
 
