@@ -115,6 +115,18 @@ def test_a_star_with_5000_labelled_leaves(potential):
         assert_allclose(result.probabilities[5050], [0.9, 0.1], atol=1e-5)
 
 
+@pytest.mark.parametrize("is_given", [False, True])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_long_ring_is_labelled_all_round(is_given, classes):
+    nodes = np.arange(20_000)
+    truth, seeds = nodes // 2500 % classes, np.random.default_rng(0).choice(nodes, 100)
+    method = BeliefPropagation(potential=1 + 8 * np.eye(classes) if is_given else None)
+    ring = np.stack([nodes, np.roll(nodes, 1)], axis=1)
+    result = classify(ring, dict(zip(seeds, truth[seeds], strict=True)), method)
+    assert result.attrs["status"]["unreached"] == 0
+    assert (result.label == truth).mean() > 0.9
+
+
 def test_oscillation_is_damped():
     clique, priors = list(itertools.combinations(range(6), 2)), [[0.6, 0.4]] * 6
     tables = priors_table(dict(enumerate(priors)))

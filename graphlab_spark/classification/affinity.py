@@ -30,6 +30,11 @@ def path_counts(graph: BlockGraph, known: Blocks[Known]) -> Blocks[Array]:
     return engine.map(layered, *counts)
 
 
+def paths_seen(counts: Array) -> float:
+    """About how many short paths join two labels, from the total of `path_counts`."""
+    return float(counts[:, -2].sum())
+
+
 def learn_potential(counts: Array, directed: bool) -> Array:
     """`counts` is the total of `path_counts`."""
     from scipy.optimize import minimize

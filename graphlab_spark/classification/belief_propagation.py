@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification import messages, training
-from graphlab_spark.classification.affinity import learn_potential, path_counts
+from graphlab_spark.classification.affinity import learn_potential, path_counts, paths_seen
 from graphlab_spark.classification.base_scores import base_scores, or_else
 from graphlab_spark.classification.beliefs import (
     Model,
@@ -16,6 +16,7 @@ from graphlab_spark.classification.beliefs import (
     log_priors,
     softmax,
 )
+from graphlab_spark.classification.fading import without_faded
 from graphlab_spark.classification.log_messages import LogModel, needs_logarithms
 from graphlab_spark.classification.potentials import parse_potential, potential_matrix
 from graphlab_spark.classification.problem import Classifier, Known, Problem
@@ -33,6 +34,7 @@ _STRENGTHS = (1, 0.5, 0.25, 0.1, 0.03, 0)
 _TRIAL_ROUNDS = 12
 _HIDDEN_SHARE = 0.25
 _ENOUGH_TO_TRY = 40  # labels
+_ENOUGH_PATHS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +97,10 @@ class BeliefPropagation(Classifier):
             "or --priors, or fix the labels.",
         )
         nearest = nearest_seeds(model.network.links, sources, graph.positions(), outcome.rounds)
-        return engine.map(only_reached, engine.map(softmax, logs), nearest)
+        beliefs = engine.map(softmax, logs)
+        if given is None and outcome.converged:
+            nearest = without_faded(engine, nearest, beliefs, outcome.rounds)
+        return engine.map(only_reached, beliefs, nearest)
 
     def _settle(self, model: Model) -> tuple[Blocks[Array], Convergence]:
         engine, damping, last = model.network.engine, self.damping or 0.0, np.inf
@@ -127,8 +132,9 @@ class BeliefPropagation(Classifier):
         graph, engine = problem.graph, problem.graph.engine
         priors = _priors_by_degree(problem, self.seed)
         priors = priors if scores is None else engine.map(or_else, scores, priors)
-        strength = 1.0
-        if problem.labelled >= _ENOUGH_TO_TRY:
+        strength, counts = 1.0, engine.total(path_counts(graph, problem.known))
+        # Where the labels lie far apart, the hidden ones would choose a strength by chance.
+        if problem.labelled >= _ENOUGH_TO_TRY and paths_seen(counts) >= _ENOUGH_PATHS:
             lots = training.draw_lots(problem, self.seed)
             shown, hidden = engine.split(engine.map(_part, problem.known, lots), 2)
             potential = learn_potential(engine.total(path_counts(graph, shown)), graph.directed)
@@ -139,7 +145,7 @@ class BeliefPropagation(Classifier):
                 if error >= best:
                     break
                 strength, best = candidate, error
-        potential = learn_potential(engine.total(path_counts(graph, problem.known)), graph.directed)
+        potential = learn_potential(counts, graph.directed)
         engine.journal.record(potential=potential.round(4).tolist(), potential_strength=strength)
         return Model(
             network, engine.map(log_priors, problem.known, priors), potential**strength, True
