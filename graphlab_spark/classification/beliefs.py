@@ -23,7 +23,8 @@ class State:
 
 def belief_footprint(size: Size) -> Footprint:
     row = 4 * size.classes
-    own = Footprint(per_node=12 * row, per_arc=2 * row + 12, per_sent_arc=row)
+    seconds = 3e-8 * size.arcs * row
+    own = Footprint(per_node=12 * row, per_arc=2 * row + 12, per_sent_arc=row, seconds=seconds)
     return own + Footprint(per_arc=2 * row + 80, per_sent_arc=row) if size.directed else own
 
 

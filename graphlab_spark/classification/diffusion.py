@@ -33,7 +33,8 @@ class Diffusion(Classifier):
 
     def footprint(self, size: Size) -> Footprint:
         row = 4 * (size.classes + 1)
-        return Footprint(per_node=5 * row + 48, per_pulled_node=row)
+        seconds = 2e-10 * size.arcs * row * min(self.max_iter, 50)
+        return Footprint(per_node=5 * row + 48, per_pulled_node=row, seconds=seconds)
 
     def diffuse(
         self, problem: Problem, step: Callable[..., Array]

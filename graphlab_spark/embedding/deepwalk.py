@@ -47,7 +47,9 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
                 fixed=100 << 20,
             )
             return words + walking_footprint(self, size, 0)
+        steps = size.nodes * self.walks * self.length * self.epochs
         start = skipgram.start_footprint(size, self.dim)
+        start += Footprint(seconds=4e-9 * steps * self.dim)
         if size.blocks > 1:
             return start.or_later(sharded_skipgram.footprint(self, size, self.dim))
         model = Footprint(per_node=12 * padded(self.dim) + 64, fixed=150 << 20)

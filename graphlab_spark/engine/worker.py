@@ -56,6 +56,7 @@ class Worker:
         self.rank, self.placement, self.store = rank, placement, store
         self.blocks = placement.blocks_of(rank)
         self._post, self._concurrent_blocks = post, concurrent_blocks
+        self.after_call: Callable[[], None] = lambda: None
         self._values: dict[int, dict[int, dict[int, Loader]]] = {}  # by slot, block and source
 
     def hold(self, address: Address, loader: Loader) -> None:
@@ -125,6 +126,7 @@ class Worker:
                 finish(slot)
             if call.is_exchange:
                 self._send(call.slot, block, values.pop(call.slot))
+            self.after_call()
         reported = list(map(value_of, stage.reported))
         for slot in set(stage.reported):
             finish(slot)

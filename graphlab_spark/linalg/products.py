@@ -47,7 +47,8 @@ def product(
 
 def product_footprint(size: Size, width: int, copies: float) -> Footprint:
     """For a method that holds so many `copies` of its own rows."""
-    own, sent = Footprint(per_node=4 * width * copies), _row_bytes(width)
+    own = Footprint(per_node=4 * width * copies, seconds=4e-9 * size.arcs * width)
+    sent = _row_bytes(width)
     if size.blocks == 1 or _strips(size.pulled, width, size.budget) == 1:
         return own + Footprint(sent=sent * size.pulled)
     strip = max(_room(size.budget) / size.pulled, _row_bytes(min(width, _NARROWEST)))

@@ -21,7 +21,8 @@ def walking_footprint(
 ) -> Footprint:
     """With the whole graph, walks are made as they are used. Otherwise a block holds at least a
     walk for each of its nodes."""
-    own = Footprint(per_arc=8 * size.weighted, per_node=8)
+    seconds = 4e-8 * size.nodes * walking.walks * walking.length
+    own = Footprint(per_arc=8 * size.weighted, per_node=8, seconds=seconds)
     if size.blocks == 1:
         return own
     if copying.copies_graph(walking, size, node_bytes):

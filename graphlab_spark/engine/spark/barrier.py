@@ -15,6 +15,7 @@ from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
 from pyspark.sql import DataFrame, SparkSession
 
 from graphlab_spark.engine import session
+from graphlab_spark.engine.allocator import reusing_memory
 from graphlab_spark.engine.errors import PortsClosed
 from graphlab_spark.engine.journal import Journal
 from graphlab_spark.engine.monitor import Monitor, ProgressFile
@@ -70,6 +71,7 @@ class _Task:
         with tasks.local_directory() as directory, ExitStack() as stack:
             store = Store(plan.capacity, Path(directory), attempt.encrypts_spills)
             member, is_done = Member(rank, attempt.placement, store, plan.concurrent_blocks), None
+            member.worker.after_call = stack.enter_context(reusing_memory(plan.task_bytes))
             try:
                 if plan.workers > 1:
                     self._connect(member, rank, stack)
@@ -83,8 +85,8 @@ class _Task:
                     outcome, is_done = Outcome(error=ours), False
             finally:
                 member.leave(is_done)
+                member.worker.clear()
         outcome.sent_bytes, outcome.spilled_bytes = member.sent_bytes, store.spilled_bytes
-        member.worker.clear()
         rows.report(outcome)
 
     def _connect(self, member: Member, rank: int, stack: ExitStack) -> None:
