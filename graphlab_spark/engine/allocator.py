@@ -21,7 +21,7 @@ _USUAL = {_MMAP_MAX: 65536, _MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 64 << 20
 
 
 @contextmanager
-def reusing_memory(limit: int) -> Iterator[Callable[[], None]]:
+def reusing_memory(limit: int, for_next_task: bool = False) -> Iterator[Callable[[], None]]:
     """Gives a function to call now and then, which frees what is unused near `limit` bytes."""
     if platform.system() != "Linux" or not hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         yield lambda: None
@@ -30,8 +30,9 @@ def reusing_memory(limit: int) -> Iterator[Callable[[], None]]:
     try:
         yield partial(_trim_above, libc, limit)
     finally:
-        _configure(libc, _USUAL)
-        libc.malloc_trim(0)
+        if not for_next_task:
+            _configure(libc, _USUAL)
+            libc.malloc_trim(0)
 
 
 def _configure(libc: ctypes.CDLL, settings: dict[int, int]) -> None:

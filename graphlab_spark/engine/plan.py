@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from graphlab_spark.engine.execution import MAX_BLOCKS, Execution, parse_bytes, show_bytes
 from graphlab_spark.engine.footprint import MESSAGE_COPIES, PROCESS_BYTES, Footprint, Size
+from graphlab_spark.engine.worker import Placement
 from graphlab_spark.errors import InputError
 
 MAX_NODES = 2**32 - 1
@@ -51,6 +52,10 @@ class Plan:
     round_bytes: int  # the messages between workers in one round
     seconds: float  # a rough estimate, to compare plans by
     note: str = ""
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(self.layout.blocks, self.workers)
 
     @property
     def runner(self) -> str:

@@ -50,10 +50,6 @@ class Attempt:
     checkpointing: Checkpointing
     encrypts_spills: bool
 
-    @property
-    def placement(self) -> Placement:
-        return Placement(self.plan.layout.blocks, self.plan.workers)
-
     def log_store(self, directory: str) -> Store:
         return Store(LOG_MEMORY, Path(directory), self.encrypts_spills)
 

@@ -70,7 +70,10 @@ class _Task:
         attempt, plan, rank = self.attempt, self.attempt.plan, tasks.context().partitionId()
         with tasks.local_directory() as directory, ExitStack() as stack:
             store = Store(plan.capacity, Path(directory), attempt.encrypts_spills)
-            member, is_done = Member(rank, attempt.placement, store, plan.concurrent_blocks), None
+            member, is_done = (
+                Member(rank, plan.placement, store, plan.concurrent_blocks),
+                None,
+            )
             member.worker.after_call = stack.enter_context(reusing_memory(plan.task_bytes))
             try:
                 if plan.workers > 1:
@@ -143,7 +146,7 @@ def _connected(task: _Task, workspace: Workspace, monitor: Monitor, stack: ExitS
 
 def _input_rows(spark: SparkSession, attempt: Attempt) -> DataFrame:
     """A partition for each worker, with the saved values that it cannot open itself."""
-    placement = attempt.placement
+    placement = attempt.plan.placement
     if not (remote := [saved for saved in attempt.saved if saved.addresses and not saved.mounted]):
         return spark.range(placement.workers, numPartitions=placement.workers)
     spark = session.for_our_jobs(spark)

@@ -17,15 +17,17 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from graphlab_spark.engine import session
+from graphlab_spark.engine.allocator import reusing_memory
 from graphlab_spark.engine.deferred import DeferredEngine
 from graphlab_spark.engine.errors import LostState
 from graphlab_spark.engine.journal import Journal
+from graphlab_spark.engine.plan import Plan
 from graphlab_spark.engine.spark import blobs, rows, tasks
 from graphlab_spark.engine.spark.attempt import Attempt, Outcome, partition_key
 from graphlab_spark.engine.spark.inputs import union
 from graphlab_spark.engine.spill import Store
 from graphlab_spark.engine.stages import Deferred, Stage, plan_stages
-from graphlab_spark.engine.worker import Address, Parcel, Placement, Worker
+from graphlab_spark.engine.worker import Address, Parcel, Worker
 from graphlab_spark.files import is_connect
 
 _EXCHANGES_PER_JOB = 12
@@ -69,7 +71,7 @@ class ShuffleEngine(DeferredEngine):
         self.most_exchanges = max(min(rounds, _EXCHANGES_PER_JOB), 1)
         self.folder = ""  # the last that was written to
         self._spark = session.for_our_jobs(spark)
-        self._key = partition_key(spark, attempt.placement)
+        self._key = partition_key(spark, attempt.plan.placement)
         self._promised: tuple[str, float, float, str] | None = None
         self._held = [
             self._load(saved, plan.layout.blocks)
@@ -111,7 +113,7 @@ class ShuffleEngine(DeferredEngine):
                 if saved.mounted and earlier & set(saved.slots.values())
             ]
             is_last = stage is stages[-1]
-            task: Any = _Task(stage, self._attempt.placement, stage.kept & made, mounted, is_last)
+            task: Any = _Task(stage, plan, stage.kept & made, mounted, is_last, writes)
             task = partial(blobs.writing_to, self.folder, task) if writes and is_last else task
             output = self._input_rows(earlier, output).mapInArrow(
                 tasks.as_task(task, plan.threads), rows.SCHEMA
@@ -159,20 +161,23 @@ class ShuffleEngine(DeferredEngine):
 @dataclass(frozen=True)
 class _Task:
     stage: Stage
-    placement: Placement
+    plan: Plan
     carried: set[int]  # the values that travel on with the messages
     mounted: list[blobs.SavedValues]
-    is_last: bool
+    is_last: bool  # of its job
+    writes: bool
 
     def __call__(self, batches: tasks.Batches) -> None:
-        rank, placement = tasks.context().partitionId(), self.placement
-        worker = Worker(rank, placement, Store(None, Path()), self._post)
-        blobs.load(worker, self.mounted, batches)
-        reports = worker.run(self.stage)
-        for address, value in worker.give_up(self.carried):
-            rows.send(address, value)
+        placement = self.plan.placement
+
+        def post(rank: int, parcel: Parcel) -> None:
+            rows.send(Address(placement.blocks_of(rank)[0], parcel.slot, parcel.sender), parcel)
+
+        worker = Worker(tasks.context().partitionId(), placement, Store(None, Path()), post)
+        with reusing_memory(self.plan.task_bytes, not self.writes) as worker.after_call:
+            blobs.load(worker, self.mounted, batches)
+            reports = worker.run(self.stage)
+            for address, value in worker.give_up(self.carried):
+                rows.send(address, value)
         if self.is_last:
             rows.send(Address(worker.blocks[0], rows.REPORT), reports)
-
-    def _post(self, rank: int, parcel: Parcel) -> None:
-        rows.send(Address(self.placement.blocks_of(rank)[0], parcel.slot, parcel.sender), parcel)
