@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlab_spark.classification import training
-from graphlab_spark.classification.beliefs import Network, belief_footprint
+from graphlab_spark.classification.beliefs import belief_footprint
 from graphlab_spark.classification.feature_signals import REDUCED, Opinion, opinions, ridge
 from graphlab_spark.classification.problem import Classifier, Known, Problem
 from graphlab_spark.classification.quality import HeldOut
@@ -28,6 +28,7 @@ from graphlab_spark.classification.signals import (
     propagate_beliefs,
     spread_labels,
 )
+from graphlab_spark.classification.split_beliefs import network_of
 from graphlab_spark.classification.stacker import Evidence, Stacker, learn
 from graphlab_spark.classification.surroundings import Distances, undirected
 from graphlab_spark.embedding.spectral import Spectral
@@ -184,7 +185,7 @@ def _signals(
     """`two_way` is the same problem on the graph without its arrows."""
     graph, engine, classes = problem.graph, problem.graph.engine, len(problem.classes)
     believes = classes <= _MOST_BELIEF_CLASSES and not problem.multi_label
-    network = Network(graph) if believes else None
+    network = network_of(graph) if believes else None
     # A shuffle has a fixed cost, so views share theirs while they take little memory.
     view_bytes = (24 * two_way.graph.arc_count + 100 * graph.node_count) * classes / engine.blocks
     together = 1 if engine.blocks == 1 else max(int(min(engine.memory / 8, 200e6) / view_bytes), 1)

@@ -22,6 +22,7 @@ from graphlab_spark.classification.potentials import parse_potential, potential_
 from graphlab_spark.classification.problem import Classifier, Known, Problem
 from graphlab_spark.classification.reach import has_evidence, nearest_seeds, only_reached
 from graphlab_spark.classification.signals import log_degrees
+from graphlab_spark.classification.split_beliefs import network_of, over_hubs
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
 from graphlab_spark.graph.blocks import BlockGraph
@@ -83,12 +84,12 @@ class BeliefPropagation(Classifier):
         scores = base_scores(problem, problem.features(), self.seed)
         sources = engine.map(has_evidence, problem.known, scores)
         if given is None:
-            model = self._learned(problem, Network(graph), scores)
+            model = self._learned(problem, network_of(graph), scores)
         else:
             flat = np.ones(len(given))
             priors = flat if scores is None else engine.map(or_else, scores, flat / len(flat))
             model = _given_model(graph, engine.map(log_priors, problem.known, priors), given)
-        logs, outcome = self._settle(model)
+        logs, outcome = self._settle(over_hubs(model))
         report(engine, outcome)
         graph.refuse_rows(
             engine.map(_impossible, logs),
@@ -140,7 +141,7 @@ class BeliefPropagation(Classifier):
             potential = learn_potential(engine.total(path_counts(graph, shown)), graph.directed)
             trial_priors, best = engine.map(log_priors, shown, priors), np.inf
             for candidate in _STRENGTHS:
-                trial = Model(network, trial_priors, potential**candidate, True)
+                trial = over_hubs(Model(network, trial_priors, potential**candidate, True))
                 error = engine.total(engine.map(_squared_error, trial.after(_TRIAL_ROUNDS), hidden))
                 if error >= best:
                     break
@@ -157,10 +158,10 @@ def _given_model(graph: BlockGraph, priors: Blocks[Array], potential: Array) -> 
     if graph.facts["weighted"]:
         unit, (lightest, heaviest) = graph.facts["mean_weight"], weight_range(graph)
         if needs_logarithms(potential, unit * lightest, unit * heaviest):
-            return LogModel(Network(graph), priors, potential, False, unit)
-        weights = graph.engine.map(_weights_times, graph.links.rows, unit)
+            return LogModel(network_of(graph), priors, potential, False, unit)
+        weights = graph.engine.map(_weights_times, graph.links.parts, unit)
         graph = replace(graph, links=graph.links.reweighted(weights))
-    return Model(Network(graph), priors, potential, False)
+    return Model(network_of(graph), priors, potential, False)
 
 
 def _weights_times(csr: Csr, unit: float) -> Array:

@@ -77,7 +77,7 @@ def _add_up(
 ) -> None:
     """Zeros are counted apart, so that a message can be taken out again."""
     for c in range(len(sums)):
-        zeros[c] = prior[c] < NEVER / 2
+        zeros[c] = prior[c] == NEVER
         sums[c] = 0.0 if zeros[c] else prior[c]
     for e in range(first, last):
         at = read_at[e] if len(read_at) else e

@@ -22,7 +22,7 @@ def predict(method: Classifier, problem: Problem) -> Blocks[Array]:
     if not (missing := engine.total(engine.map(_count_missing, reached))):
         return probabilities
     links = graph.links
-    ends = links.rows, reached, links.pull(reached)
+    ends = links.with_ends(reached, reached)
     if not engine.total(engine.map(_has_border, *ends, method.follows_arrows)):
         return probabilities
     links = links if method.follows_arrows else undirected(graph).links

@@ -29,7 +29,7 @@ def nearest_seeds(
     engine = links.engine
     found = engine.map(_start, is_seed, positions)
     for hop in itertools.count(1):
-        found = engine.map(_step, links.rows, found, links.pull(found))
+        found = links.combined(engine.map(_step, *links.with_ends(found, found)), np.minimum)
         if hop == most_hops:
             break
         if hop % _HOPS_PER_TEST == 0:
@@ -48,7 +48,7 @@ def nearest_others(links: Matrix, nearest: Blocks[Array]) -> Blocks[Array]:
     one pass over the edges is enough.
     """
     engine = links.engine
-    offers = engine.exchange(_crossings, links.rows, nearest, links.pull(nearest), links.bounds)
+    offers = engine.exchange(_crossings, *links.with_ends(nearest, nearest), links.bounds)
     return engine.map(_with_best_offers, nearest, offers)
 
 
@@ -99,14 +99,13 @@ def _search_in_one_block(
     engine = links.engine
     parts = engine.exchange(
         _unreached_part,
-        links.rows,
-        found,
-        links.pull(found),
-        positions,
+        *links.with_ends(found, found),
+        links.at_rows(positions),
         links.columns,
         engine.blocks,
     )
-    return engine.map(_with_searched, found, engine.exchange(_search, parts, most_hops))
+    searched = engine.exchange(_search, parts, most_hops)
+    return links.combined(engine.map(_with_searched, links.at_rows(found), searched), np.minimum)
 
 
 def _unreached_part(
@@ -129,20 +128,24 @@ def _unreached_part(
 def _search(
     parts: list[tuple[Array, ...]], most_hops: int | None
 ) -> list[tuple[Array, ...] | None]:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csc_array
 
     if parts[0] is None:
         return [None] * len(parts)
     rows, *rest = zip(*parts, strict=True)
-    nodes, found, counts, ends = map(np.concatenate, rest)
+    positions, steps, counts, ends = map(np.concatenate, rest)
+    nodes, numbers = np.unique(positions, return_inverse=True)  # A split hub has several rows.
+    found = np.full(len(nodes), UNREACHED)
+    np.minimum.at(found, numbers, steps)
     places = np.searchsorted(nodes, ends)
     places[nodes.take(places, mode="clip") != ends] = len(nodes)  # A column that is never read.
     shape = len(nodes), len(nodes) + 1
-    inward = csr_array((np.ones(len(ends), bool), places, starts(counts)), shape).tocsc()
+    inward = csc_array((np.ones(len(ends), bool), (np.repeat(numbers, counts), places)), shape)
     _breadth_first(inward.indptr.astype(np.int64), inward.indices.astype(np.int32), found)
     if most_hops:
         found[found // HOP > most_hops] = UNREACHED
-    return list(zip(rows, np.split(found, np.cumsum([len(own) for own in rows])[:-1]), strict=True))
+    cuts = starts([len(own) for own in rows])[1:-1]
+    return list(zip(rows, np.split(found[numbers], cuts), strict=True))
 
 
 def _with_searched(found: Array, inbox: list[tuple[Array, ...]]) -> Array:

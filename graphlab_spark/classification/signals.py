@@ -14,6 +14,7 @@ from graphlab_spark.classification.beliefs import Model, Network, log_priors, so
 from graphlab_spark.classification.diffusion import neighbour_mean, parted, sources_of
 from graphlab_spark.classification.problem import Known, Problem
 from graphlab_spark.classification.reach import values_of_nearest
+from graphlab_spark.classification.split_beliefs import over_hubs
 from graphlab_spark.classification.surroundings import Distances
 from graphlab_spark.classification.training import Sample
 from graphlab_spark.engine import Array, Blocks
@@ -100,6 +101,7 @@ def propagate_beliefs(problem: Problem, network: Network, views: list[View]) -> 
         )
         for view, counts in zip(views, counted, strict=True)
     ]
+    models = list(map(over_hubs, models))
     states = [model.start() for model in models]
     for _ in range(_BELIEF_ROUNDS):
         for v, model in enumerate(models):

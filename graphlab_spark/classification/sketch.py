@@ -23,7 +23,7 @@ def sketch_labels(
     engine, links = graph.engine, graph.links
     best, confidence = engine.split(engine.map(_best, probabilities, statuses, covered, shown), 2)
     step = graph.arc_count // _SAMPLED_ARCS + 1
-    mixing = engine.map(_mixing, links.rows, best, links.pull(best), len(shown), step)
+    mixing = engine.map(_mixing, *links.with_ends(best, best), len(shown), step)
 
     def keep(found: list[Array]) -> None:
         totals = np.sum(found, axis=0)

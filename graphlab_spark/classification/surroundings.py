@@ -4,6 +4,7 @@ A labelled node is described as if its own label were missing. So if the labels 
 of the nodes, labelled and unlabelled nodes have the same surroundings.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,12 +52,20 @@ def surroundings(problem: Problem, distances: Distances) -> Blocks[Array]:
     """
     graph, engine, links = problem.graph, problem.graph.engine, distances.links
     labelled = engine.map(has_evidence, problem.known, None)
-    near = engine.map(_neighbours, links.rows, links.pull(labelled))
-    rows = engine.map(_describe, links.rows, labelled, distances.others, near, links.pull(near))
+    near = _over_neighbours(links, _neighbours, labelled)
+    rows = engine.map(
+        _describe, labelled, distances.others, near, _over_neighbours(links, _sums, near)
+    )
     if not graph.directed:
         return rows
-    outward = engine.map(_neighbours, graph.links.rows, graph.links.pull(labelled))
+    outward = _over_neighbours(graph.links, _neighbours, labelled)
     return engine.map(side_by_side, rows, engine.map(_degree_and_share, outward))
+
+
+def _over_neighbours(
+    links: Matrix, add_up: Callable[[Csr, Array], Array], values: Blocks[Array]
+) -> Blocks[Array]:
+    return links.combined(links.engine.map(add_up, links.parts, links.at_columns(values)))
 
 
 def _sums(csr: Csr, pulled: Array) -> Array:
@@ -72,9 +81,9 @@ def _degree_and_share(counts: Array) -> Array:
     return np.column_stack([counts[:, 0], counts[:, 1] / np.maximum(counts[:, 0], 1)])
 
 
-def _describe(csr: Csr, labelled: Array, others: Array, near: Array, pulled: Array) -> Array:
+def _describe(labelled: Array, others: Array, near: Array, sums: Array) -> Array:
     degrees = near[:, 0]
     # The paths of two edges, without those that come back to the node.
-    far = _degree_and_share(_sums(csr, pulled) - np.column_stack([degrees, degrees * labelled]))
+    far = _degree_and_share(sums - np.column_stack([degrees, degrees * labelled]))
     far[:, 0] /= np.maximum(degrees, 1)
     return np.column_stack([_degree_and_share(near), far, (others // HOP).astype(np.float32)])

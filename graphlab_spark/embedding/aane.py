@@ -46,7 +46,7 @@ class AANE(Embedder):
 
     def footprint(self, size: Size) -> Footprint:
         row = 4 * (self.dim + OVERSAMPLE)
-        own = Footprint(per_node=5 * row, per_pulled_node=row, per_arc=16)
+        own = Footprint(per_node=(7 if size.has_hubs else 5) * row, per_pulled_node=row, per_arc=16)
         return own + feature_footprint(size)
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
@@ -61,7 +61,7 @@ class AANE(Embedder):
         )
 
         def edge_lengths(h: Blocks[Array]) -> float:
-            return engine.total(engine.map(_weighted_length, links.rows, h, links.pull(h)))
+            return engine.total(engine.map(_weighted_length, *links.with_ends(h, h)))
 
         pull = _default_pull(graph, h, values, edge_lengths(h)) if self.pull is None else self.pull
 
@@ -69,8 +69,9 @@ class AANE(Embedder):
             own: Blocks[Array], other: Blocks[Array], dual: Blocks[Array] | None, sign: int
         ) -> Blocks[Array]:
             small = total_inner(engine, x, other), np.linalg.eigh(total_inner(engine, other, other))
-            copies = own, other, links.pull(other), dual, sign
-            return engine.map(_solve, links.rows, x, *copies, *small, pull, self.rho)
+            springs = engine.split(engine.map(_springs, *links.with_ends(own, other), pull), 2)
+            springs = list(map(links.combined, springs))
+            return engine.map(_solve, *springs, x, other, dual, sign, *small, self.rho)
 
         dual, objectives = None, []
         for done in range(self.max_iter):
@@ -121,26 +122,29 @@ def _next_dual(dual: Array | None, h: Array, z: Array) -> Array:
     return h - z if dual is None else dual + h - z
 
 
-def _solve(
-    csr: Csr,
-    x: Tall,
-    own: Array,
-    other: Array,
-    pulled: Array,
-    dual: Array | None,
-    sign: int,
-    x_other: Array,
-    eigen: tuple[Array, Array],
-    pull: float,
-    rho: float,
-) -> Array:
-    """own_i = (2 S_i Z + Σ_j a_ij z_j + ρ (z_i ± u_i)) (2 ZᵀZ + (Σ_j a_ij + ρ) I)^-1,
-    with Z the other copy and a_ij = λ w_ij / ‖own_i − z_j‖."""
+def _springs(csr: Csr, own: Array, pulled: Array, pull: float) -> tuple[Array, Array]:
+    """Σ_j a_ij z_j and Σ_j a_ij, with Z the other copy and a_ij = λ w_ij / ‖own_i − z_j‖."""
     lengths = _lengths(csr, own, pulled)
     springs = csr.with_weights(
         pull * csr.entry_weights() / np.where(lengths > _SAME_PLACE, lengths, np.inf)
     )
-    out, stiffness = springs.times(pulled), springs.sums()[:, None] + np.float32(rho)
+    return springs.times(pulled), springs.sums()
+
+
+def _solve(
+    out: Array,
+    sums: Array,
+    x: Tall,
+    other: Array,
+    dual: Array | None,
+    sign: int,
+    x_other: Array,
+    eigen: tuple[Array, Array],
+    rho: float,
+) -> Array:
+    """own_i = (2 S_i Z + Σ_j a_ij z_j + ρ (z_i ± u_i)) (2 ZᵀZ + (Σ_j a_ij + ρ) I)^-1,
+    from the two sums that `_springs` gives."""
+    stiffness = sums[:, None] + np.float32(rho)
     values, vectors, twice = (a.astype(np.float32) for a in (*eigen, 2 * x_other))
 
     def solve(span: slice) -> None:

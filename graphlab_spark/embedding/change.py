@@ -47,7 +47,9 @@ def distances(engine: Engine, old: Blocks[Array], new: Blocks[Array]) -> Blocks[
 
 def neighbour_mean(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
     """Over the neighbours whose vectors are not zeros."""
-    return graph.engine.map(_mean_of_nonzero, graph.links.rows, graph.links.pull(vectors))
+    engine, links = graph.engine, graph.links
+    weights = links.times(engine.map(_is_nonzero, vectors))
+    return engine.map(_mean_of_nonzero, links.rows, links.pull(vectors), weights)
 
 
 def ramp(value: Array | float, zero: float, one: float) -> Array:
@@ -108,5 +110,9 @@ def _with_doubt(csr: Csr, stayed: Array, shared: Array, counts: Array) -> Array:
     return np.maximum(stayed, doubt * (shared & (csr.counts() <= _FEW_EDGES)))
 
 
-def _mean_of_nonzero(csr: Csr, pulled: Array) -> Array:
-    return csr.times(pulled, power(csr.times(np.expand_dims(pulled.any(axis=1), 1))[:, 0], -1))
+def _is_nonzero(vectors: Array) -> Array:
+    return np.expand_dims(vectors.any(axis=1), 1)
+
+
+def _mean_of_nonzero(csr: Csr, pulled: Array, weights: Array) -> Array:
+    return csr.times(pulled, power(weights[:, 0], -1))

@@ -51,6 +51,7 @@ def count_pairs(graph: BlockGraph, walking: Walking, window: int) -> Matrix:
         engine,
         engine.map(_joined, *(found.pop() for _ in list(found))),
         graph.links.bounds,
+        graph.links.hubs,
         count=True,
     )
 
@@ -59,7 +60,7 @@ def shifted_pmi(counts: Matrix, negatives: int) -> LogMatrix:
     """max(log(|D| d(w,c) / (d(w) d(c))) − log k, 0)"""
     engine, sums = counts.engine, counts.sums()
     total = engine.total(engine.map(np.sum, sums, None, np.float64))
-    matrix = _logarithm(counts, sums, counts.pull(sums), total / negatives)
+    matrix = _logarithm(counts, sums, counts.at_columns(sums), total / negatives)
     return LogMatrix(matrix, matrix)
 
 
@@ -67,7 +68,8 @@ def log_probabilities(counts: Matrix, nodes: int) -> LogMatrix:
     """log(d(w,c) / d(w)) − log(1/n). Unseen pairs, and all as rare as 1/n or rarer, get 0."""
     sums = counts.sums()
     return LogMatrix(
-        _logarithm(counts, sums, None, nodes), _logarithm(counts, None, counts.pull(sums), nodes)
+        _logarithm(counts, sums, None, nodes),
+        _logarithm(counts, None, counts.at_columns(sums), nodes),
     )
 
 
@@ -83,7 +85,7 @@ def factorize(
     shrunk = np.maximum(values - penalty / 2, 0)
     engine.journal.record(
         objective=[
-            engine.total(engine.map(squared_weights, log.matrix.rows)) - float(shrunk @ shrunk)
+            engine.total(engine.map(squared_weights, log.matrix.parts)) - float(shrunk @ shrunk)
         ]
     )
     return engine.map(times, basis, vectors * power(shrunk, 0.5))
@@ -105,8 +107,8 @@ def _joined(*parts: Entries) -> Entries:
 def _logarithm(
     counts: Matrix, own: Blocks[Array] | None, pulled: Blocks[Array] | None, scale: float
 ) -> Matrix:
-    rows = counts.engine.map(_positive_logs, counts.rows, own, pulled, scale)
-    return Matrix(counts.engine, rows, counts.columns, counts.bounds)
+    own = own and counts.at_rows(own)
+    return counts.with_parts(counts.engine.map(_positive_logs, counts.parts, own, pulled, scale))
 
 
 def _positive_logs(csr: Csr, own: Array | None, pulled: Array | None, scale: float) -> Csr:

@@ -81,7 +81,7 @@ class Spectral(Embedder):
         engine = graph.engine
         # τ, the mean degree, keeps whiskers and small components from taking the top vectors.
         scale = engine.map(_regularised, graph.links.rows, graph.arc_count / graph.node_count)
-        normalised = links.reweighted(engine.map(_both_ends, links.rows, scale, links.pull(scale)))
+        normalised = links.reweighted(engine.map(_both_ends, *links.with_ends(scale, scale)))
 
         width = self.dim + OVERSAMPLE
         once = product(graph, normalised, width)

@@ -1,13 +1,15 @@
 """What a method needs, in memory and in time, for a graph of a given size."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import product
 
 # Python, NumPy, Arrow, pandas and Numba, before any data.
 PROCESS_BYTES = 330 << 20
 # A message is held as it arrives, and then in its place.
 MESSAGE_COPIES = 2
+# A node is split among the blocks if it has more edges than this, and than this share of a block's.
+_SMALLEST_HUB, _HUB_SHARE = 1 << 16, 1 / 8
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,27 @@ class Size:
     # The plan that is being weighed.
     blocks: int = 1
     budget: int = 0
+    largest_degree: int = field(default=0, kw_only=True)
+
+    @property
+    def hub_limit(self) -> int:
+        """The most edges that a node may have and still lie in one block."""
+        return max(_SMALLEST_HUB, int(_HUB_SHARE * self.arcs / self.blocks))
+
+    @property
+    def has_hubs(self) -> bool:
+        return self.blocks > 1 and self.largest_degree > self.hub_limit
+
+    @property
+    def block_arcs(self) -> float:
+        """Those of the fullest block: its share, and the longest row that is not split."""
+        return min(self.arcs / self.blocks + min(self.largest_degree, self.hub_limit), self.arcs)
 
     @property
     def pulled(self) -> float:
         """The nodes that one block's arcs touch. Even degrees are the worst case."""
         nodes = max(self.nodes, 1)
-        return nodes if self.blocks == 1 else nodes * -math.expm1(-self.arcs / self.blocks / nodes)
+        return nodes if self.blocks == 1 else nodes * -math.expm1(-self.block_arcs / nodes)
 
 
 @dataclass(frozen=True)

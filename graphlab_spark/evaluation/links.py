@@ -36,7 +36,7 @@ def hold_out_edges(graph: BlockGraph, seed: int, number: int) -> LinkSplit:
     key = stream(seed, f"edges {number}")
     entries = engine.map(entries_of, links.rows, links.columns, links.bounds, engine.numbers())
     kept, held = engine.split(engine.map(_part, entries, share, key, graph.directed), 2)
-    edges = Entries.concatenate(engine.collect(held))
+    edges = Entries(np.sort(Entries.concatenate(engine.collect(held)).pairs))
     targets, places = np.unique(edges.columns, return_inverse=True)
     types = engine.gather(
         engine.map(_types_at, graph.scheme, graph.keys, graph.positions(), targets)
@@ -53,7 +53,7 @@ def hold_out_edges(graph: BlockGraph, seed: int, number: int) -> LinkSplit:
             "The graph has too few edges to hold some out. Give --labels, or more edges."
         )
     facts = graph.facts | {"edges": graph.facts["edges"] - len(edges.pairs)}
-    thinned = replace(graph, links=assemble(engine, kept, links.bounds), facts=facts)
+    thinned = replace(graph, links=assemble(engine, kept, links.bounds, links.hubs), facts=facts)
     is_edge = np.arange(len(edges.pairs) + len(absent.pairs)) < len(edges.pairs)
     return LinkSplit(thinned, Entries.concatenate([edges, absent]), is_edge)
 
@@ -86,8 +86,8 @@ def _part(
 
 
 def _contains(entries: Entries, pairs: Array) -> Array:
-    """A block's entries are sorted."""
-    return np.searchsorted(entries.pairs, pairs, "right") > np.searchsorted(entries.pairs, pairs)
+    held = np.sort(entries.pairs, kind="stable")  # Only the rows of split hubs are out of order.
+    return np.searchsorted(held, pairs, "right") > np.searchsorted(held, pairs)
 
 
 def _rows_at(values: Array, positions: Array, wanted: Array) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 
 from graphlab_spark.engine import Array, Blocks, Engine, in_parallel, kernel
 from graphlab_spark.graph.arrays import grouped, joined, ranked, starts
-from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr, Matrix
+from graphlab_spark.graph.hubs import SplitMatrix, SplitRows, find_hubs, hub_numbers
+from graphlab_spark.graph.matrix import NO_HUBS, NO_WEIGHTS, Csr, Matrix
 
 _ENTRIES_PER_SORT = 1 << 17
 # A block that needs this share of the nodes pulls them all, which spares picking out their rows.
@@ -43,34 +44,56 @@ class Entries:
         return list(map(Entries, grouped(groups, count, self.pairs), weights))
 
 
-def entries_of(csr: Csr, columns: Array, bounds: Array, block: int) -> Entries:
+def entries_of(rows: Csr | SplitRows, columns: Array, bounds: Array, block: int) -> Entries:
+    """The entries that a block holds, in the order of its part."""
+    csr, hubs = (rows.part, rows.hubs) if isinstance(rows, SplitRows) else (rows, NO_HUBS)
+    positions = np.append(np.arange(bounds[block], bounds[block + 1], dtype=np.uint32), hubs)
     weights = csr.weights.astype(np.float64) if len(csr.weights) else None
-    return Entries.of(csr.entry_rows() + bounds[block], columns[csr.indices], weights)
+    return Entries.of(np.repeat(positions, csr.counts()), columns[csr.indices], weights)
+
+
+def hubs_among(
+    engine: Engine, entries: Blocks[Entries], directed: bool, limit: int | None
+) -> Array:
+    """The nodes with more than `limit` edges, in and out. Without a limit, nothing is counted."""
+    return find_hubs(engine, engine.map(_ends, entries, directed), limit) if limit else NO_HUBS
 
 
 def assemble(
-    engine: Engine, entries: Blocks[Entries], bounds: Blocks[Array], count: bool = False
+    engine: Engine,
+    entries: Blocks[Entries],
+    bounds: Blocks[Array],
+    hubs: Array,
+    count: bool = False,
 ) -> Matrix:
-    """With `count`, entries that have no weights weigh as many as their repeats."""
-    inbox = engine.exchange(to_owners, entries, bounds)
+    """The rows of `hubs` are split. With `count`, unweighted entries weigh as their repeats."""
+    if count and len(hubs):  # A pair of hubs may be repeated more often than a block can hold.
+        entries, count = engine.map(_counted, entries), False
+    inbox = engine.exchange(_to_holders, entries, bounds, hubs)
     del entries
-    arrays, columns = engine.split(engine.map(_compress, inbox, bounds, engine.numbers(), count), 2)
-    del inbox
+    compressed = engine.map(_compress, inbox, bounds, hubs, engine.numbers(), count)
+    arrays, columns = engine.split(compressed, 2)
+    del inbox, compressed
     routes = engine.exchange(_ask_for, columns, bounds)
-    return Matrix(engine, engine.map(_finish, arrays, routes, columns, bounds), columns, bounds)
+    parts = engine.map(_finish, arrays, routes, columns, bounds)
+    del arrays, routes
+    matrix = Matrix(engine, parts, columns, bounds, hubs)
+    return SplitMatrix.of(matrix, parts) if len(hubs) else matrix
 
 
 def transpose(matrix: Matrix) -> Matrix:
     engine = matrix.engine
     entries = engine.map(entries_of, matrix.rows, matrix.columns, matrix.bounds, engine.numbers())
-    return assemble(engine, engine.map(_flip, entries), matrix.bounds)
+    return assemble(engine, engine.map(_flip, entries), matrix.bounds, matrix.hubs)
 
 
 def both_ways(matrix: Matrix, outward: float, inward: float) -> Matrix:
     """outward · A + inward · Aᵀ, with an entry for both directions even where it is 0."""
     engine = matrix.engine
     entries = engine.map(entries_of, matrix.rows, matrix.columns, matrix.bounds, engine.numbers())
-    return assemble(engine, engine.map(_mirror, entries, outward, inward), matrix.bounds)
+    return assemble(
+        engine, engine.map(_mirror, entries, outward, inward), matrix.bounds, matrix.hubs
+    )
 
 
 def owners(positions: Array, bounds: Array) -> Array:
@@ -79,6 +102,13 @@ def owners(positions: Array, bounds: Array) -> Array:
     if len(bounds) > 2:
         _find_owners(positions, bounds, out)
     return out
+
+
+def holders(rows: Array, columns: Array, bounds: Array, hubs: Array) -> Array:
+    """The block of each entry: that of its row or, in a hub's row, that of its column."""
+    if len(hubs):
+        rows = np.where(hub_numbers(rows, hubs) < 0, rows, columns)
+    return owners(rows, bounds)
 
 
 @kernel
@@ -103,15 +133,32 @@ def _mirror(entries: Entries, outward: float, inward: float) -> Entries:
     return Entries.concatenate([Entries(entries.pairs, weights * outward), flipped])
 
 
-def to_owners(entries: Entries, bounds: Array) -> list[Entries]:
-    return entries.grouped(owners(entries.rows, bounds), len(bounds) - 1)
+def _ends(entries: Entries, directed: bool) -> list[Array]:
+    return [entries.rows, entries.columns] if directed else [entries.rows]
+
+
+def _counted(entries: Entries) -> Entries:
+    pairs, repeats = np.unique(entries.pairs, return_counts=True)
+    return Entries(pairs, repeats.astype(np.float64))
+
+
+def _to_holders(entries: Entries, bounds: Array, hubs: Array) -> list[Entries]:
+    return entries.grouped(holders(entries.rows, entries.columns, bounds, hubs), len(bounds) - 1)
 
 
 def _compress(
-    inbox: list[Entries], bounds: Array, block: int, count: bool
+    inbox: list[Entries], bounds: Array, hubs: Array, block: int, count: bool
 ) -> tuple[tuple[Array, ...], Array]:
     first, rows = bounds[block], int(bounds[block + 1] - bounds[block])
-    counts = np.zeros(rows, np.int64)
+    entries = Entries.concatenate(inbox)
+    if len(hubs):  # The mirror rows follow the block's own. Several messages were joined in a copy.
+        numbers, places = hub_numbers(entries.rows, hubs), entries.rows
+        places -= np.uint32(first)
+        places[numbers >= 0] = rows + numbers[numbers >= 0]
+        first, rows = np.int64(0), rows + len(hubs)
+        del numbers, places
+    ranges, counts = _by_row_ranges(entries, first, rows), np.zeros(rows, np.int64)
+    del entries
 
     def compress(part: Entries) -> tuple[Array, Array]:
         pairs, weights = _sorted(part)
@@ -120,7 +167,8 @@ def _compress(
             weights = np.diff(firsts, append=len(pairs)).astype(np.float32)
         return _unpack(pairs, first, counts), weights
 
-    parts = in_parallel(compress, _by_row_ranges(Entries.concatenate(inbox), first, rows))
+    parts = in_parallel(compress, ranges)
+    del ranges
     indices, weights = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     columns, indices = _pulled_nodes(indices, int(bounds[-1]), len(bounds) - 1)
     return (starts(counts), indices.view(np.int32), weights), columns

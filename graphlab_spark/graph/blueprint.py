@@ -50,7 +50,13 @@ class Blueprint:
             ),
             feature_columns=features.width,
             feature_bytes=features.bytes,
+            largest_degree=self._largest_degree(edges, "corpus" in tallies),
         )
+
+    def _largest_degree(self, edges: Tally, is_corpus: bool) -> int:
+        if self.stored:
+            return max((hub["degree"] for hub in self.stored["hubs"]), default=0)
+        return edges.most_repeats() * (2 if is_corpus else 1)  # A step has two neighbours.
 
 
 @dataclass(frozen=True)
@@ -90,11 +96,17 @@ class Program:
 
     def _structure(self, engine: Engine, tables: dict[str, Chunks]) -> BlockGraph:
         plan = self.blueprint
+        size = replace(plan.size(self.tallies), blocks=engine.blocks)
+        hub_limit = size.hub_limit if size.has_hubs else None
         if plan.stored:
-            return store.restore(engine, plan.scheme, plan.stored, tables)
+            return store.restore(engine, plan.scheme, plan.stored, tables, hub_limit)
         if "corpus" in tables:
-            return from_walks(engine, plan.scheme, tables["corpus"], self.tallies["corpus"])
+            return from_walks(
+                engine, plan.scheme, tables["corpus"], self.tallies["corpus"], hub_limit
+            )
         names = [name for name in tables if name.startswith("edges")]
         heaviest = max(self.tallies[name].largest.get("weight", 0) for name in names) or 1.0
-        recipe = Recipe(plan.scheme, plan.directed, heaviest, plan.max_degree, plan.suspect_columns)
+        recipe = Recipe(
+            plan.scheme, plan.directed, heaviest, plan.max_degree, plan.suspect_columns, hub_limit
+        )
         return build(engine, recipe, [tables[name] for name in names], tables)

@@ -1,7 +1,7 @@
 """From chunks of edges to a clean graph in blocks."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from graphlab_spark.engine import Array, Blocks, Engine, in_parallel, kernel
 from graphlab_spark.errors import InputError, examples
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.arrays import degree_bands, starts
-from graphlab_spark.graph.assembly import Entries, assemble, entries_of
+from graphlab_spark.graph.assembly import Entries, assemble, entries_of, hubs_among
 from graphlab_spark.graph.blocks import BlockGraph, Chunks, align, whole
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import Csr, Matrix
@@ -31,6 +31,7 @@ class Recipe:
     max_degree: int | None = None
     # The user's names of the two ends, if they seem to name different things.
     suspect_columns: tuple[str, str] | None = None
+    hub_limit: int | None = None  # Nodes with more edges are split.
 
 
 def build(
@@ -57,23 +58,25 @@ def _build(
     arcs, dropped = engine.split(made, 2)
     keys, bounds, both = nodes.keys, nodes.bounds, nodes.on_both_ends
     del made, nodes, rest
-    links = assemble(engine, arcs, bounds)
+    links = assemble(
+        engine, arcs, bounds, hubs_among(engine, arcs, recipe.directed, recipe.hub_limit)
+    )
     del arcs
-    distinct_arcs = engine.map(_arc_count, links.rows)
+    distinct_arcs = engine.map(_arc_count, links.parts)
     degrees = degrees_of(links, recipe.directed)
     junk: Any = None
     if "excluded" in tables or recipe.max_degree:
         named = align(engine, keys, tables["excluded"])[0] if "excluded" in tables else None
         junk = engine.map(_junk, degrees, named, recipe.max_degree)
         entries = engine.map(entries_of, links.rows, links.columns, bounds, engine.numbers())
-        entries = engine.map(_without, entries, links.rows, junk, links.pull(junk))
-        links = assemble(engine, entries, bounds)
+        entries = engine.map(_without, entries, *links.with_ends(junk, junk))
+        links = assemble(engine, entries, bounds, links.hubs)
         degrees = degrees_of(links, recipe.directed)
     mass: Any = np.ones(2)
     if "weight" in edges.schema.names:
         links, mass = to_mean_one(links)
     reports = engine.map(
-        _report, keys, links.rows, degrees, dropped, distinct_arcs, junk, mass, both
+        _report, keys, links.parts, degrees, dropped, distinct_arcs, junk, mass, both
     )
     return keys, links, reports
 
@@ -84,17 +87,17 @@ def degrees_of(links: Matrix, directed: bool) -> Blocks[Array]:
     outgoing = engine.map(Csr.counts, links.rows)
     if not directed:
         return outgoing
-    return engine.map(np.add, outgoing, links.push(engine.map(_incoming, links.rows)))
+    return engine.map(np.add, outgoing, links.push(engine.map(_incoming, links.parts)))
 
 
 def to_mean_one(links: Matrix) -> tuple[Matrix, Blocks[Array]]:
     """Scale the weights. Also returns their former sum, and their number."""
-    mass = links.engine.share(links.engine.map(_mass, links.rows))
+    mass = links.engine.share(links.engine.map(_mass, links.parts))
     return divided_by_mean(links, mass), mass
 
 
 def divided_by_mean(links: Matrix, mass: Blocks[Array]) -> Matrix:
-    return replace(links, rows=links.engine.map(_to_mean_one, links.rows, mass))
+    return links.with_parts(links.engine.map(_to_mean_one, links.parts, mass))
 
 
 def _chain(*lists: list[pa.Table]) -> list[pa.Table]:

@@ -24,7 +24,9 @@ _FEW_ARCS = 200_000
 def fitted_steepness(graph: BlockGraph, ranks: Blocks[Array]) -> float:
     """An s such that exp(s · the rank of its weight) is about what an edge is worth."""
     engine, links = graph.engine, graph.links
-    weights = engine.map(_hold_out, links.rows, links.columns, graph.positions(), ranks)
+    weights = engine.map(
+        _hold_out, links.parts, links.columns, links.at_rows(graph.positions()), ranks
+    )
     kept = links.reweighted(weights)
     degrees = kept.sums()
     if graph.directed:
@@ -44,8 +46,8 @@ def fitted_steepness(graph: BlockGraph, ranks: Blocks[Array]) -> float:
     for _ in range(round(2 * math.log(graph.node_count))):
         x = step(x)
     x = engine.map(_without_trend, x, engine.share(engine.map(_trend, x, degrees)))
-    near, far = engine.map(_unit, step(x)), kept.pull(engine.map(_unit, x))
-    return _steepness(*engine.total(engine.map(_moments, kept.rows, ranks, near, far)))
+    near, far = kept.at_rows(engine.map(_unit, step(x))), kept.at_columns(engine.map(_unit, x))
+    return _steepness(*engine.total(engine.map(_moments, kept.parts, ranks, near, far)))
 
 
 def _steepness(count: float, fit: float, square: float, rank: float, product: float) -> float:
@@ -94,7 +96,7 @@ def _without_trend(x: Array, products: Array) -> Array:
 
 
 def _inward(links: Matrix, x: Blocks[Array]) -> Blocks[Array]:
-    return links.push(links.engine.map(_transposed_times, links.rows, x))
+    return links.push(links.engine.map(_transposed_times, links.parts, links.at_rows(x)))
 
 
 def _transposed_times(csr: Csr, x: Array) -> Array:

@@ -1,6 +1,6 @@
 """A sparse nodes × nodes matrix cut into blocks of rows, and moving values along its entries."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,7 @@ from graphlab_spark.graph.compact import Compact
 
 NO_WEIGHTS = np.empty(0, np.float32)
 NO_SCALE = np.empty(0, np.float32)
+NO_HUBS = np.empty(0, np.uint32)
 # Entries are summed in runs, or float32 would stop noticing what is added at a hub.
 _RUN = 256
 
@@ -42,6 +43,9 @@ class Csr:
         return len(self.indptr) - 1
 
     def counts(self) -> Array:
+        return self._counts()
+
+    def _counts(self) -> Array:
         return np.diff(self.indptr)
 
     def entry_rows(self) -> Array:
@@ -68,6 +72,9 @@ class Csr:
 
     def times(self, pulled: Array | Compact, scale: Array = NO_SCALE) -> Array:
         """diag(scale) · rows · pulled, as float32."""
+        return self._times(pulled, scale)
+
+    def _times(self, pulled: Array | Compact, scale: Array) -> Array:
         if isinstance(pulled, Compact):
             x, x_scale = pulled.values, pulled.scales
         else:
@@ -87,17 +94,54 @@ class Csr:
 
 @dataclass(frozen=True)
 class Matrix:
+    """`rows` and `pull` give the sums, products and means of whole rows.
+
+    Work on single entries goes through `parts`, `at_rows`, `at_columns` and `combined`. Those
+    cost nothing unless the matrix has hubs whose rows are split, as `hubs.py` describes.
+    """
+
     engine: Engine
     rows: Blocks[Csr]
     columns: Blocks[Array]  # uint32: the position in node order of each pulled node
     bounds: Blocks[Array]  # the position at which each block starts, and the node count
+    hubs: Array = field(default_factory=NO_HUBS.copy)  # the positions of the split rows
+
+    @property
+    def parts(self) -> Blocks[Csr]:
+        """The entries that each block holds."""
+        return self.rows
+
+    def with_parts(self, parts: Blocks[Csr]) -> "Matrix":
+        return replace(self, rows=parts)
 
     def pull(self, values: Blocks[Any]) -> Blocks[Any]:
+        """What `times` and `mean` of the `rows` need of the values, which are a row a node."""
+        return self.at_columns(values)
+
+    def at_columns(self, values: Blocks[Any]) -> Blocks[Any]:
         """Give each block the values, one a node, of the nodes that its `indices` point to."""
-        return self.engine.map(_concatenate, self.engine.exchange(_select, self.rows, values))
+        return self.engine.map(concatenated, self.engine.exchange(_select, self.rows, values))
+
+    def at_rows(self, values: Blocks[Any]) -> Blocks[Any]:
+        """From a value for each node, one for each row of the `parts`."""
+        return values
+
+    def with_ends(
+        self, of_rows: Blocks[Any], of_columns: Blocks[Any]
+    ) -> tuple[Blocks[Csr], Blocks[Any], Blocks[Any]]:
+        """The `parts`, and values for both ends of their entries."""
+        return self.parts, self.at_rows(of_rows), self.at_columns(of_columns)
+
+    def combined(self, values: Blocks[Array], combine: np.ufunc = np.add) -> Blocks[Array]:
+        """From a value for each row of the `parts`, one for each node."""
+        return values
+
+    def entries_before(self) -> Blocks[Array] | int:
+        """For each row of the `parts`, how many entries its node has in earlier blocks."""
+        return 0
 
     def push(self, values: Blocks[Array]) -> Blocks[Array]:
-        """The reverse of `pull`: send values of pulled nodes to their owners, who add them up."""
+        """The reverse of `at_columns`: send pulled nodes' values to their owners, to add up."""
         inbox = self.engine.exchange(_cut, self.rows, values)
         return self.engine.map(_add_up, self.rows, inbox)
 
@@ -109,7 +153,7 @@ class Matrix:
         return self.engine.map(Csr.mean, self.rows, self.pull(values))
 
     def reweighted(self, weights: Blocks[Array]) -> "Matrix":
-        return replace(self, rows=self.engine.map(Csr.with_weights, self.rows, weights))
+        return self.with_parts(self.engine.map(Csr.with_weights, self.parts, weights))
 
     def sums(self) -> Blocks[Array]:
         return self.engine.map(Csr.sums, self.rows)
@@ -125,7 +169,7 @@ def _select(csr: Csr, values: Any) -> Selections:
     return Selections(values, csr.routes)
 
 
-def _concatenate(inbox: list[Any]) -> Any:
+def concatenated(inbox: list[Any]) -> Any:
     if isinstance(inbox[0], Compact):
         return Compact.concatenate(inbox)
     return joined(inbox) if isinstance(inbox[0], np.ndarray) else pa.concat_arrays(inbox)

@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from graphlab_spark.engine import Array, Blocks, Engine, LazyPieces, Output, in_pieces
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.assembly import Entries, assemble, entries_of
+from graphlab_spark.graph.assembly import Entries, assemble, entries_of, hubs_among
 from graphlab_spark.graph.blocks import BlockGraph, Chunks, whole
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
 from graphlab_spark.graph.numbering import number_nodes
 from graphlab_spark.graph.packing import Columns, Packer
 from graphlab_spark.graph.tally import Tally
@@ -37,10 +37,11 @@ def tables_of(graph: BlockGraph) -> dict[str, Output]:
     vertices = pa.schema(scheme.fields)
     edges = pa.schema(ends + [pa.field("weight", pa.float64())] * bool(unit))
     place = (links.rows, links.columns, links.bounds, engine.numbers())
-    named = (graph.keys, links.pull(graph.keys), scheme, graph.directed, unit, edges)
+    held = (links.parts, links.at_rows(graph.positions()), links.columns)
+    named = (links.at_rows(graph.keys), links.at_columns(graph.keys), scheme)
     tables = {
         "vertices": Output(vertices, engine.map(_vertices, graph.keys, scheme, vertices)),
-        "edges": Output(edges, engine.map(_edges, *place, *named)),
+        "edges": Output(edges, engine.map(_edges, *held, *named, graph.directed, unit, edges)),
         "arcs": Output(ARCS, engine.map(_arcs, *place)),
     }
     if graph.features:
@@ -51,10 +52,14 @@ def tables_of(graph: BlockGraph) -> dict[str, Output]:
 
 
 def restore(
-    engine: Engine, scheme: IdScheme, facts: dict[str, Any], tables: dict[str, Chunks]
+    engine: Engine,
+    scheme: IdScheme,
+    facts: dict[str, Any],
+    tables: dict[str, Chunks],
+    hub_limit: int | None,
 ) -> BlockGraph:
     with engine.journal.stage("load"):
-        keys, links = _restore(engine, scheme, facts["weighted"], tables)
+        keys, links = _restore(engine, scheme, facts, tables, hub_limit)
         found = engine.total(engine.map(len, keys))
     require_count("nodes", facts["nodes"], found)
     return BlockGraph(engine, scheme, keys, links, facts)
@@ -92,11 +97,16 @@ class ArcPacker(Packer):
 
 
 def _restore(
-    engine: Engine, scheme: IdScheme, weighted: bool, tables: dict[str, Chunks]
+    engine: Engine,
+    scheme: IdScheme,
+    facts: dict[str, Any],
+    tables: dict[str, Chunks],
+    hub_limit: int | None,
 ) -> tuple[Blocks[pa.Array], Any]:
     nodes = number_nodes(engine, scheme.key_type, None, [tables["nodes"]], roles=False)
-    entries = engine.map(_entries, tables["arcs"].parts, tables["arcs"].schema, weighted)
-    return nodes.keys, assemble(engine, entries, nodes.bounds)
+    entries = engine.map(_entries, tables["arcs"].parts, tables["arcs"].schema, facts["weighted"])
+    hubs = hubs_among(engine, entries, facts["directed"], hub_limit)
+    return nodes.keys, assemble(engine, entries, nodes.bounds, hubs)
 
 
 def _entries(parts: list[pa.Table], schema: pa.Schema, weighted: bool) -> Entries:
@@ -119,9 +129,8 @@ def _features(parts: list[pa.Table], scheme: IdScheme, schema: pa.Schema) -> lis
 
 def _edges(
     csr: Csr,
+    positions: Array,
     columns: Array,
-    bounds: Array,
-    block: int,
     keys: pa.Array,
     pulled: pa.Array,
     scheme: IdScheme,
@@ -131,7 +140,7 @@ def _edges(
 ) -> Sequence[pa.Table]:
     rows, targets, weights = csr.entry_rows(), csr.indices, csr.weights
     if not directed:
-        once = rows + bounds[block] < columns[targets]
+        once = positions[rows] < columns[targets]
         rows, targets, weights = rows[once], targets[once], weights[once] if unit else weights
     spans = in_pieces(len(rows), 2 * keys.nbytes / max(len(keys), 1) + 8)
     named = (scheme.columns(keys), rows, scheme.columns(pulled), targets)
@@ -159,12 +168,13 @@ def _edge_piece(
 
 def _arcs(csr: Csr, columns: Array, bounds: Array, block: int) -> list[pa.Table]:
     entries = entries_of(csr, columns, bounds, block)
+    weights = NO_WEIGHTS if entries.weights is None else entries.weights.astype(np.float32)
     rows = []
-    for start in range(0, len(csr.indices), _ARCS_PER_ROW):
+    for start in range(0, len(entries.pairs), _ARCS_PER_ROW):
         span = slice(start, start + _ARCS_PER_ROW)
         firsts = np.flatnonzero(np.diff(entries.rows[span].astype(np.int64), prepend=-1))
         counts = np.diff(firsts, append=len(entries.rows[span])).astype("<u4")
-        arrays = (entries.rows[span][firsts], counts, entries.columns[span], csr.weights[span])
+        arrays = (entries.rows[span][firsts], counts, entries.columns[span], weights[span])
         rows.append({name: a.tobytes() for name, a in zip(ARCS.names, arrays, strict=True)})
     spans = in_pieces(len(rows), 8 * _ARCS_PER_ROW)
     return [pa.Table.from_pylist(rows[span], ARCS) for span in spans]

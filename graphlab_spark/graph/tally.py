@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import Array
+from graphlab_spark.engine import Array, kernel, uint64
 from graphlab_spark.errors import EXAMPLES, InputError, examples
 
 MAX_CLASSES = 10_000
 LEFT_OUT = "left out"  # Not a message: the rows whose ids cannot be in the graph.
 _SKETCH = 512
+_BUCKET_BITS = 10
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Tally:
     fingerprint: int = 0
     # The smallest hashes of keys, from which the number of distinct ones follows.
     smallest: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    # How many keys fell in each range of hashes. A very frequent key makes its range stand out.
+    buckets: Array = field(default_factory=lambda: np.zeros(1 << _BUCKET_BITS, np.int64))
     largest: dict[str, float] = field(default_factory=dict)
     classes: set[Any] = field(default_factory=set)
     # A message with {count} and {examples} in it: how often it applies, and where.
@@ -35,12 +38,16 @@ class Tally:
         return reduce(Tally._add, tallies, Tally())
 
     def see_keys(self, hashes: Array) -> None:
+        _count_buckets(hashes, self.buckets)
+        self._keep_smallest(hashes)
+
+    def _keep_smallest(self, hashes: Array) -> None:
         if len(self.smallest) == _SKETCH:
             hashes = hashes[hashes < self.smallest[-1]]
         elif len(hashes) > 1 << 14:
-            self.see_keys(hashes[: 1 << 14])
+            self._keep_smallest(hashes[: 1 << 14])
             if len(self.smallest) == _SKETCH:
-                return self.see_keys(hashes)
+                return self._keep_smallest(hashes)
         self.smallest = np.union1d(self.smallest, hashes)[:_SKETCH]
 
     def see_largest(self, name: str, value: float) -> None:
@@ -62,6 +69,10 @@ class Tally:
         if len(self.smallest) < _SKETCH:
             return len(self.smallest)
         return int((_SKETCH - 1) * 2.0**64 / float(self.smallest[-1]))
+
+    def most_repeats(self) -> int:
+        """About how often the commonest key occurs. It errs on the high side."""
+        return int(self.buckets.max() - self.buckets.min())
 
     @property
     def is_clean(self) -> bool:
@@ -104,10 +115,17 @@ class Tally:
         self.bytes += other.bytes
         self.half_floats += other.half_floats
         self.fingerprint = (self.fingerprint + other.fingerprint) % 2**64
-        self.see_keys(other.smallest)
+        self._keep_smallest(other.smallest)
+        self.buckets += other.buckets
         self.see_classes(other.classes)
         for name, value in other.largest.items():
             self.see_largest(name, value)
         for message, (count, shown) in other.problems.items():
             self._count(message, count, shown)
         return self
+
+
+@kernel
+def _count_buckets(hashes: Array, buckets: Array) -> None:
+    for value in hashes:
+        buckets[value >> uint64(64 - _BUCKET_BITS)] += 1

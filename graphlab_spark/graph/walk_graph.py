@@ -10,7 +10,7 @@ from graphlab_spark.engine import Array, Engine
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.arrays import mix_all, starts
-from graphlab_spark.graph.assembly import Entries, assemble
+from graphlab_spark.graph.assembly import Entries, assemble, hubs_among
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import Csr
@@ -48,7 +48,9 @@ class WalkPacker(Packer):
         return pa.table([keys, is_first], schema=self.schema)
 
 
-def from_walks(engine: Engine, scheme: IdScheme, corpus: Chunks, tally: Tally) -> BlockGraph:
+def from_walks(
+    engine: Engine, scheme: IdScheme, corpus: Chunks, tally: Tally, hub_limit: int | None = None
+) -> BlockGraph:
     with engine.journal.stage("build"):
         # The chunks are read before any exchange, since a resumed run may deal them otherwise.
         offsets = engine.map(_offsets, corpus.parts)
@@ -61,12 +63,13 @@ def from_walks(engine: Engine, scheme: IdScheme, corpus: Chunks, tally: Tally) -
             )
         share = min(_STEPS_PER_NODE * tally.distinct_keys() / steps, 1)
         keys = nodes.keys
-        links = assemble(engine, engine.map(_some_steps, walks, share), nodes.bounds)
-        del nodes
-        count, arcs = engine.total(engine.map(_size, links.rows)).tolist()
+        arcs = engine.map(_some_steps, walks, share)
+        links = assemble(engine, arcs, nodes.bounds, hubs_among(engine, arcs, False, hub_limit))
+        del nodes, arcs
+        count, arc_count = engine.total(engine.map(_size, links.rows)).tolist()
     facts = {
         "nodes": count,
-        "edges": arcs // 2,
+        "edges": arc_count // 2,
         "directed": False,
         "weighted": False,
         "tokens": tally.rows,
@@ -106,4 +109,4 @@ def _some_steps(walks: tuple[Array, Array], share: float) -> Entries:
 
 
 def _size(csr: Csr) -> Array:
-    return np.array([len(csr), len(csr.indices)])
+    return np.array([len(csr), csr.counts().sum()])

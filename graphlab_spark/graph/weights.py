@@ -53,14 +53,16 @@ class WeightedMethod(Method):
 
 def weight_range(graph: BlockGraph) -> tuple[float, float]:
     """The lightest and the heaviest weight."""
-    ends = graph.engine.gather(graph.engine.map(_extremes, graph.links.rows))
+    ends = graph.engine.gather(graph.engine.map(_extremes, graph.links.parts))
     return float(ends.min()), float(ends.max())
 
 
 def _tempered(graph: BlockGraph, scale_free: bool) -> BlockGraph:
     engine, links = graph.engine, graph.links
     stride = graph.arc_count // _SAMPLE + 1
-    surveys = engine.collect(engine.map(_survey, links.rows, graph.positions(), stride))
+    rows = links.parts, links.at_rows(graph.positions()), links.entries_before()
+    surveys = engine.collect(engine.map(_survey, *rows, stride))
+    del rows
     sample, ends = (np.sort(np.concatenate(part)) for part in zip(*surveys, strict=True))
     strays = max(int(_STRAY_SHARE * len(sample)), 1 if graph.directed else 2)
     heavy = float(sample[max(len(sample) - 1 - strays, 0)])
@@ -74,10 +76,10 @@ def _tempered(graph: BlockGraph, scale_free: bool) -> BlockGraph:
         return _with_strays_clipped(graph, low, high, scale_free) if has_strays else graph
 
     knots, levels = _smooth_ranks(np.log(sample.clip(max=high), dtype=np.float64))
-    ranks = engine.map(_ranks, links.rows, knots, levels)
+    ranks = engine.map(_ranks, links.parts, knots, levels)
     # The weights never end up further apart than they were.
     steepness = min(fitted_steepness(graph, ranks), float(knots.std() / levels.std()))
-    weights = engine.map(_blend, links.rows, ranks, low, high, share, steepness)
+    weights = engine.map(_blend, links.parts, ranks, low, high, share, steepness)
     engine.journal.warn(
         "The weights are widely spread, so they were drawn closer together, in the same order. "
         "Give --raw-weights to keep their proportions."
@@ -90,7 +92,7 @@ def _with_strays_clipped(
     graph: BlockGraph, low: float, high: float, scale_free: bool
 ) -> BlockGraph:
     engine, links = graph.engine, graph.links
-    clipped, mass = to_mean_one(links.reweighted(engine.map(_clipped, links.rows, low, high)))
+    clipped, mass = to_mean_one(links.reweighted(engine.map(_clipped, links.parts, low, high)))
     if scale_free:  # The strays stay, but they do not set the scale of the others.
         return replace(graph, links=divided_by_mean(links, mass))
     unit = graph.facts["mean_weight"]
@@ -106,9 +108,9 @@ def _extremes(csr: Csr) -> Array:
     return np.array([csr.weights.min(), csr.weights.max()]) if len(csr.weights) else np.empty(0)
 
 
-def _survey(csr: Csr, positions: Array, stride: int) -> tuple[Array, Array]:
+def _survey(csr: Csr, positions: Array, before: Array | int, stride: int) -> tuple[Array, Array]:
     """One weight in `stride`, whatever the blocks, and the extremes."""
-    offsets = (mix_all(positions) % np.uint64(stride)).astype(np.int64)
+    offsets = ((mix_all(positions) % np.uint64(stride)).astype(np.int64) - before) % stride
     counts = (csr.counts() - offsets + stride - 1) // stride
     firsts = csr.indptr[:-1] + offsets - stride * starts(counts)[:-1]
     return csr.weights[np.repeat(firsts, counts) + stride * np.arange(counts.sum())], _extremes(csr)

@@ -8,7 +8,7 @@ import numpy as np
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.graph.arrays import grouped, joined, starts
 from graphlab_spark.graph.blocks import BlockGraph
-from graphlab_spark.walks import copying, travelling
+from graphlab_spark.walks import copying, split_rows, travelling
 from graphlab_spark.walks.corpus import Corpus, Sentences, StoredCorpus, stored, walk_hashes
 from graphlab_spark.walks.steps import roads_of
 from graphlab_spark.walks.walking import Walking
@@ -22,14 +22,14 @@ def walking_footprint(
     """With the whole graph, walks are made as they are used. Otherwise a block holds at least a
     walk for each of its nodes."""
     seconds = 4e-8 * size.nodes * walking.walks * walking.length
-    own = Footprint(per_arc=8 * size.weighted, per_node=8, seconds=seconds)
+    own = Footprint(per_arc=8 * size.weighted * (1 + size.has_hubs), per_node=8, seconds=seconds)
     if size.blocks == 1:
         return own
     if copying.copies_graph(walking, size, node_bytes):
         whole = copying.graph_bytes(size, node_bytes)
         arriving = own + Footprint(per_arc=4, sent=whole)
         return arriving.or_later(Footprint(fixed=whole))
-    walker = _walker_bytes(walking, token_bytes)
+    walker = _walker_bytes(walking, size, token_bytes)
     walkers = _rounds_per_batch(walking, size, walker)
     sent = 4 * (travelling.STEPS_PER_LEG + 3)
     return own + Footprint(per_arc=4, per_node=walker * walkers, shuffled_per_node=sent * walkers)
@@ -47,17 +47,20 @@ def corpus_batches(
     if graph.walks:
         yield engine.map(stored, _dealt(graph, graph.walks), graph.node_count)
         return
-    roads = engine.map(roads_of, links.rows, links.columns)
+    roads = engine.map(roads_of, links.parts, links.columns)
     if copying.copies_graph(walking, copying.size_of(graph), node_bytes):
-        roads = engine.map(copying.whole_graph, copying.to_all(engine, roads))
+        roads = engine.map(copying.whole_graph, copying.to_all(engine, roads), links.hubs)
         yield engine.map(copying.OwnWalks, roads, bias, walking, links.bounds, engine.numbers())
         return
+    take_step = travelling.stepper(engine, roads, links.bounds)
+    if len(links.hubs):
+        take_step = split_rows.stepper(links, roads, graph.facts["weighted"])
     engine.save()
     for rounds in _batch_rounds(graph, walking, token_bytes):
         trip = travelling.Trip(bias, walking.walk_seed, graph.node_count, rounds)
         yield engine.map(
             _as_corpus,
-            travelling.paths(engine, roads, links.bounds, trip, walking.length),
+            travelling.paths(engine, take_step, links.bounds, trip, walking.length),
             graph.node_count,
         )
 
@@ -95,15 +98,19 @@ def token_count(graph: BlockGraph, walking: Walking) -> int:
 
 
 def _batch_rounds(graph: BlockGraph, walking: Walking, token_bytes: float) -> list[range]:
-    size = _rounds_per_batch(walking, copying.size_of(graph), _walker_bytes(walking, token_bytes))
+    whole = copying.size_of(graph)
+    size = _rounds_per_batch(walking, whole, _walker_bytes(walking, whole, token_bytes))
     return [
         range(first, min(first + size, walking.walks)) for first in range(0, walking.walks, size)
     ]
 
 
-def _walker_bytes(walking: Walking, token_bytes: float) -> float:
+def _walker_bytes(walking: Walking, size: Size, token_bytes: float) -> float:
     away = walking.bias(False).away
-    return max(walking.length * (8 + token_bytes), 300 + 24 * min(max(away, 1 / away), 200))
+    trials = max(away, 1 / away)
+    # At a split hub, each trial is a question to another block.
+    stepping = 400 + 100 * trials if size.has_hubs else 300 + 24 * min(trials, 200)
+    return max(walking.length * (8 + token_bytes), stepping)
 
 
 def _rounds_per_batch(walking: Walking, size: Size, walker_bytes: float) -> int:

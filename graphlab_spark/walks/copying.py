@@ -6,9 +6,10 @@ from graphlab_spark.engine import Array, Blocks, Engine, Size, spare_memory
 from graphlab_spark.engine.protocol import T
 from graphlab_spark.graph.arrays import starts
 from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.walks import local
 from graphlab_spark.walks.corpus import Sentences, WalkCorpus
-from graphlab_spark.walks.steps import Bias, Roads
+from graphlab_spark.walks.steps import Bias, Roads, roads_of
 from graphlab_spark.walks.walking import Walking
 
 MEMORY_SHARE = 0.25  # of a worker's, for the copy or else for travelling walkers
@@ -44,6 +45,7 @@ def size_of(graph: BlockGraph) -> Size:
         graph.directed,
         blocks=graph.engine.blocks,
         budget=graph.engine.memory,
+        largest_degree=graph.arc_count if len(graph.links.hubs) else 0,
     )
 
 
@@ -64,12 +66,35 @@ def to_all(engine: Engine, values: Blocks[T]) -> Blocks[list[T]]:
     return engine.exchange(_repeated, values, engine.blocks)
 
 
-def whole_graph(parts: list[Roads]) -> Roads:
+def whole_graph(parts: list[Roads], hubs: Array) -> Roads:
     if len(parts) == 1:
         return parts[0]
+    if len(hubs):
+        return _with_hubs_joined(parts, hubs)
     indptrs, *others = zip(*parts, strict=True)
     indptr = starts(np.concatenate([np.diff(part) for part in indptrs]))
     return Roads(indptr, *map(np.concatenate, others))
+
+
+def _with_hubs_joined(parts: list[Roads], hubs: Array) -> Roads:
+    """A hub's mirror rows, in the order of the blocks, are its whole row."""
+    counts = np.concatenate([np.diff(part.indptr[: -len(hubs)]) for part in parts])
+    mirrors = [part.indptr[-len(hubs) - 1 :] for part in parts]
+    counts[hubs] = np.diff(mirrors).sum(axis=0)
+    indptr, spans, first = starts(counts), [], 0
+    for part in parts:
+        nodes, done = len(part.indptr) - 1 - len(hubs), 0
+        for hub in range(*np.searchsorted(hubs, [first, first + nodes])):
+            stop = part.indptr[hubs[hub] - first]
+            spans.append((part, done, stop))
+            spans += [(p, at[hub], at[hub + 1]) for p, at in zip(parts, mirrors, strict=True)]
+            done = stop
+        spans.append((part, done, part.indptr[nodes]))
+        first += nodes
+    targets = np.concatenate([part.targets[start:stop] for part, start, stop in spans])
+    weights = np.concatenate([part.weights[start:stop] for part, start, stop in spans])
+    whole = Csr(indptr, targets.view(np.int32), weights, [slice(None)], np.array([0, first]))
+    return roads_of(whole, np.empty(0))
 
 
 def _repeated(value: T, blocks: int) -> list[T]:

@@ -86,6 +86,20 @@ def propose(roads: Roads, row: int, previous: int, key: int, bias: Bias) -> tupl
         way_back = 1.0 if at >= 0 else 0.0
         if len(roads.weights):
             total, way_back = roads.totals[row], way_back * roads.weights[max(at, first)]
+    goes_back, trials = back_or_trials(total, way_back, key, bias)
+    if goes_back:
+        return np.uint32(previous), trials
+    attempt = 0
+    while True:
+        node = pick(roads, first, count, sure_bits(key, attempt))
+        attempt += 1
+        if node != previous or keeps_way_back(key, attempt, bias):
+            return node, trials
+
+
+@inline
+def back_or_trials(total: float, way_back: float, key: int, bias: Bias) -> tuple[bool, int]:
+    """Whether the sure node is the previous one without a draw, and the number of trials."""
     least = min(bias.away, 1.0)
     sure = least * max(total - way_back, 0.0) + bias.back * way_back
     doubtful = abs(1.0 - bias.away) * total
@@ -93,15 +107,13 @@ def propose(roads: Roads, row: int, previous: int, key: int, bias: Bias) -> tupl
     if doubtful > 0:
         chance, odds = fraction(draw(key, _COUNT)), doubtful / (sure + doubtful)
         trials = int(np.log(chance) / np.log(odds)) if chance < odds else 0
+    return fraction(draw(key, _COIN)) * sure < (bias.back - least) * way_back, trials
 
-    if fraction(draw(key, _COIN)) * sure < (bias.back - least) * way_back:
-        return np.uint32(previous), trials
-    attempt = 0
-    while True:
-        node = pick(roads, first, count, sure_bits(key, attempt))
-        attempt += 1
-        if node != previous or fraction(draw(key, 4 * attempt + _COIN)) * least < bias.back:
-            return node, trials
+
+@inline
+def keeps_way_back(key: int, attempt: int, bias: Bias) -> bool:
+    """Whether a draw that gave the previous node stands."""
+    return fraction(draw(key, 4 * attempt + _COIN)) * min(bias.away, 1.0) < bias.back
 
 
 @inline

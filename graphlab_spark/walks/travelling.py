@@ -5,7 +5,7 @@ A walker is a row of uint32: its number in the batch, then the nodes of the curr
 leg it goes home, to the block of its first node, and leaves those nodes there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,30 +44,41 @@ class Trip:
     def first_walk(self) -> int:
         return self.rounds.start * self.nodes
 
+    def is_plain(self, step: int) -> bool:
+        return step == 1 or self.bias.back == self.bias.away == 1
+
+
+# Takes the walkers, the trip and the number of a step. Gives the walkers with one more node.
+Stepper = Callable[[Blocks[Array], Trip, int], Blocks[Array]]
+
+
+def stepper(engine: Engine, roads: Blocks[Roads], bounds: Blocks[Array]) -> Stepper:
+    def take_step(walkers: Blocks[Array], trip: Trip, step: int) -> Blocks[Array]:
+        here = (roads, bounds, engine.numbers(), trip)
+        arrived = engine.exchange(_travel, walkers, bounds, engine.numbers())
+        del walkers
+        if trip.is_plain(step):
+            return engine.map(_plain_step, arrived, *here, step)
+        if trip.bias.away == 1:
+            return engine.map(_step_without_trials, arrived, *here, step)
+        proposals = engine.map(_propose, arrived, *here, step)
+        del arrived
+        return engine.map(_decide, engine.exchange(list, proposals), *here)
+
+    return take_step
+
 
 def paths(
-    engine: Engine, roads: Blocks[Roads], bounds: Blocks[Array], trip: Trip, length: int
+    engine: Engine, take_step: Stepper, bounds: Blocks[Array], trip: Trip, length: int
 ) -> Blocks[Array]:
     """The paths that start in each block, in the order of their numbers."""
-    here = (roads, bounds, engine.numbers(), trip)
     legs = [engine.map(_set_out, bounds, engine.numbers(), trip)]
     for first in range(1, length, STEPS_PER_LEG):
-        walkers = engine.map(_last_two, legs[-1])
+        walkers = [engine.map(_last_two, legs[-1])]  # Popped, so that a step can free them.
         for step in range(first, min(first + STEPS_PER_LEG, length)):
-            arrived: Any = engine.exchange(_travel, walkers, bounds, engine.numbers())
-            if step == 1 or trip.bias.back == trip.bias.away == 1:
-                walkers = engine.map(_plain_step, arrived, *here, step)
-            elif trip.bias.away == 1:
-                walkers = engine.map(_step_without_trials, arrived, *here, step)
-            else:
-                proposals = engine.map(_propose, arrived, *here, step)
-                del arrived, walkers
-                walkers = engine.map(_decide, engine.exchange(list, proposals), *here)
-                del proposals
-            arrived = None
+            walkers.append(take_step(walkers.pop(), trip, step))
             engine.progress(step, length - 1, "steps")
-        legs.append(engine.map(_in_order, engine.exchange(_go_home, walkers, bounds, trip)))
-        del walkers
+        legs.append(engine.map(_in_order, engine.exchange(_go_home, walkers.pop(), bounds, trip)))
     return engine.map(_join_legs, *legs)
 
 
@@ -81,7 +92,7 @@ def _last_two(walkers: Array) -> Array:
     return np.ascontiguousarray(walkers[:, [0, -2, -1]])
 
 
-def _by_block(walkers: Array, blocks: Array, count: int) -> Iterator[Array]:
+def by_block(walkers: Array, blocks: Array, count: int) -> Iterator[Array]:
     rows = grouped(blocks, count, np.arange(len(walkers), dtype=np.uint32))
     return (_take(walkers, chosen) for chosen in rows)
 
@@ -97,7 +108,7 @@ def _by_column(walkers: Array, column: int, bounds: Array, block: int) -> Iterat
     stopped = walkers[:, -1] == NOWHERE
     blocks = owners(np.where(stopped, 0, walkers[:, column]), bounds)
     blocks[stopped] = block
-    return _by_block(walkers, blocks, len(bounds) - 1)
+    return by_block(walkers, blocks, len(bounds) - 1)
 
 
 def _travel(walkers: Array, bounds: Array, block: int) -> Iterator[Array]:
@@ -105,7 +116,7 @@ def _travel(walkers: Array, bounds: Array, block: int) -> Iterator[Array]:
 
 
 def _go_home(walkers: Array, bounds: Array, trip: Trip) -> Iterator[Array]:
-    return _by_block(
+    return by_block(
         walkers, owners((walkers[:, 0] % trip.nodes).astype(np.uint32), bounds), len(bounds) - 1
     )
 
@@ -119,7 +130,7 @@ def _join_legs(start: Array, *legs: Array) -> Array:
     return np.hstack([start[:, 2:], *(leg[:, 3:] for leg in legs)])
 
 
-def _extended(inbox: list[Array]) -> Array:
+def extended(inbox: list[Array]) -> Array:
     walkers = np.empty((sum(map(len, inbox)), inbox[0].shape[1] + 1), np.uint32)
     places = np.split(walkers[:, :-1], starts([len(part) for part in inbox])[1:-1])
     in_parallel(lambda pair: np.copyto(*pair), zip(places, inbox, strict=True))
@@ -129,18 +140,18 @@ def _extended(inbox: list[Array]) -> Array:
 def _plain_step(
     inbox: list[Array], roads: Roads, bounds: Array, block: int, trip: Trip, step: int
 ) -> Array:
-    walkers = _extended(inbox)
+    walkers = extended(inbox)
     given = roads, bounds[block], trip.seed, trip.first_walk, step
-    over_spans(lambda s: _pick_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
+    over_spans(lambda s: pick_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
     return walkers
 
 
 def _step_without_trials(
     inbox: list[Array], roads: Roads, bounds: Array, block: int, trip: Trip, step: int
 ) -> Array:
-    walkers = _extended(inbox)
+    walkers = extended(inbox)
     given = roads, bounds[block], trip.bias, trip.seed, trip.first_walk, step
-    over_spans(lambda s: _propose_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
+    over_spans(lambda s: propose_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
     return walkers
 
 
@@ -151,12 +162,12 @@ def _propose(
     keys = trip.seed, trip.first_walk, step
 
     def propose_for(walkers: Array) -> tuple[Array, Array, Array]:
-        trials = _propose_all(roads, bounds[block], trip.bias, *keys, walkers)
-        counts, candidates = _list_trials(roads, bounds[block], *keys, walkers, trials)
+        trials = propose_all(roads, bounds[block], trip.bias, *keys, walkers)
+        counts, candidates = list_trials(roads, bounds[block], *keys, walkers, trials)
         return walkers, counts, candidates
 
     def message(group: Array) -> list[tuple[Array, Array, Array]]:
-        walkers = _extended([group])
+        walkers = extended([group])
         return over_spans(lambda s: propose_for(walkers[s]), max(len(group), 1), _WALKERS_PER_CALL)
 
     return [message(group) for group in _by_column(np.concatenate(inbox), -2, bounds, block)]
@@ -176,7 +187,7 @@ def _decide(inbox: list[Any], roads: Roads, bounds: Array, block: int, trip: Tri
 
 
 @kernel
-def _pick_all(
+def pick_all(
     roads: Roads, base: int, seed: int, first_walk: int, step: int, walkers: Array
 ) -> None:
     indptr = roads.indptr
@@ -188,7 +199,7 @@ def _pick_all(
 
 
 @kernel
-def _propose_all(
+def propose_all(
     roads: Roads, base: int, bias: Bias, seed: int, first_walk: int, step: int, walkers: Array
 ) -> Array:
     indptr, trials = roads.indptr, np.zeros(len(walkers), np.int64)
@@ -204,7 +215,7 @@ def _propose_all(
 
 
 @kernel
-def _list_trials(
+def list_trials(
     roads: Roads,
     base: int,
     seed: int,

@@ -30,8 +30,8 @@ class Walking(Method):
         if not graph.directed or self.length == 2:
             return
         engine, links = graph.engine, graph.links
-        goes_on = links.pull(engine.map(_has_edges, links.rows))
-        if not engine.total(engine.map(_leads_on, links.rows, goes_on)):
+        goes_on = links.at_columns(engine.map(_has_edges, links.rows))
+        if not engine.total(engine.map(_leads_on, links.parts, goes_on)):
             raise InputError(
                 "With --directed, every walk ends after one step: no edge leads to a node with "
                 "edges of its own, as in a graph from users to items. Leave out --directed."
