@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 import psutil
 from support import DATA
-from system.services import ROOT, kill_tree
+from system.services import kill_tree
 
 from benchmarks.peaks import peak_memory
 from graphlab_spark.cli.planted import write_planted
@@ -22,8 +22,6 @@ from graphlab_spark.cli.planted import write_planted
 HERE = Path(__file__).parent
 CACHE = Path(os.environ.get("BENCH_CACHE", HERE.parent / ".cache"))
 CORES = os.cpu_count() or 1
-# A work directory that only Spark reaches makes blocks talk as they do on a cluster.
-SHUFFLED = "--work-dir viewfs://bench/work"
 GENERATED = {
     "100k": (100_000, 1_000_000, 8, 0.6),
     "100k-opposites": (100_000, 1_000_000, 3, 0.05),
@@ -38,13 +36,6 @@ REQUIREMENTS = {
     "pecanpy": ["pecanpy", "numpy<2", "pandas<3", "pyarrow<21"],
     "pycleora": ["pycleora", "scipy", "pandas", "pyarrow"],
 }
-
-
-def as_on_a_cluster(scratch: str) -> None:
-    """Give the next session our example settings, and the store that SHUFFLED names."""
-    mount = f"spark.hadoop.fs.viewfs.mounttable.bench.link./work=file:{scratch}"
-    settings = f"--properties-file {ROOT}/conf/spark.conf --conf {mount}"
-    os.environ["PYSPARK_SUBMIT_ARGS"] = f"{settings} pyspark-shell"
 
 
 def graph_path(name: str) -> Path:
@@ -66,17 +57,17 @@ def table(name: str, which: str) -> pd.DataFrame:
 
 def peer(name: str, *arguments: object, patience: float | None = None) -> Any:
     """Run peers/NAME_peer.py in its own environment, and return the JSON that it prints last."""
+    script_path, python = HERE / "peers" / f"{name}_peer.py", peer_python(name)
+    return script(script_path, *arguments, python=python, patience=patience)
+
+
+def peer_python(name: str) -> Path:
     home = CACHE / "peers" / name
     if not (home / "installed").exists():
         venv.create(home, with_pip=True)
         subprocess.run([home / "bin/pip", "install", "--quiet", *REQUIREMENTS[name]], check=True)
         (home / "installed").touch()
-    return script(
-        HERE / "peers" / f"{name}_peer.py",
-        *arguments,
-        python=home / "bin/python",
-        patience=patience,
-    )
+    return home / "bin/python"
 
 
 def script(

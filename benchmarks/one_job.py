@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.harness import as_on_a_cluster
 from benchmarks.peaks import peak_of
 from graphlab_spark.cli import app, spark
 
@@ -26,8 +25,6 @@ def accuracy(out: Path, truth: Path) -> float:
 
 with tempfile.TemporaryDirectory() as scratch:
     out = Path(scratch) / "out"
-    if "--work-dir" in sys.argv:
-        as_on_a_cluster(scratch)
     start, sessions = spark.start, []
 
     def start_the_clock(*arguments):
@@ -36,13 +33,11 @@ with tempfile.TemporaryDirectory() as scratch:
     spark.start = start_the_clock
     with redirect_stdout(sys.stderr):
         assert app.run([*sys.argv[1:], "--out", str(out)]) == 0
-    ((session, started),) = sessions
+    ((_, started),) = sessions
     figures = {"seconds": time.perf_counter() - started}
     figures["driver_peak"] = peak_of(os.getpid())
     time.sleep(0.6)  # For whoever watches the workers' memory.
     figures["manifest"] = json.loads((out / "_manifest.json").read_text())
-    status = session.sparkContext._jsc.sc().statusStore()
-    figures["shuffled"] = status.executorSummary("driver").totalShuffleWrite()
     truth = Path(sys.argv[sys.argv.index("--edges") + 1]).with_name("truth.parquet")
     if "classify" in sys.argv and truth.exists():
         figures["accuracy"] = accuracy(out, truth)

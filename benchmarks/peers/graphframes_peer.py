@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 work, graph, jars = sys.argv[1:]
 settings = {"spark.jars": jars, "spark.driver.memory": "12g", "spark.sql.shuffle.partitions": 4}
-spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+spark = SparkSession.builder.config(map=settings).getOrCreate()
 scratch = tempfile.TemporaryDirectory()
 started = time.perf_counter()
 edges = spark.read.parquet(f"{graph}/edges.parquet")
@@ -58,7 +58,7 @@ def walk() -> DataFrame:
 
 
 {"propagate": propagate, "embed": embed, "walk": walk}[work]().write.parquet(f"{scratch.name}/out")
-figures = {"seconds": time.perf_counter() - started}
+figures = {"seconds": time.perf_counter() - started, "written_at": time.time()}
 if work == "propagate":
     truth = spark.read.parquet(f"{graph}/truth.parquet").join(
         spark.read.parquet(f"{graph}/labels.parquet"), "id", "anti"

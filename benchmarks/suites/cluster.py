@@ -7,16 +7,18 @@ import json
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from system.services import ROOT, SPARK_BIN, running, standalone
+from system.services import ROOT, running, standalone
 
-from benchmarks.harness import CACHE, HERE, graph_path, row, wanted
+from benchmarks.harness import CACHE, HERE, graph_path, peer_python, row, timed, wanted
 from benchmarks.peaks import peak_memory
+from benchmarks.suites.jobs import graphframes_jars
 
 STORE = "viewfs://bench/store"
 WORKS = ["auto:1m", "spectral:1m", "deepwalk:100k", "bp:1m", "walk:1m"]
@@ -24,10 +26,19 @@ REPEATS = int(os.environ.get("BENCH_REPEATS", 3))
 
 
 @contextmanager
-def submitter(executors: int, cores: int, settings: dict[str, Any]) -> Iterator[Any]:
-    """A function that runs spark-submit and returns its output. No executors is a local master."""
-    with tempfile.TemporaryDirectory() as scratch, standalone(Path(scratch), "4g", cores) as found:
-        settings = settings | {
+def submitter(
+    executors: int, cores: int, settings: dict[str, Any], python: Path | str = sys.executable
+) -> Iterator[Any]:
+    """A function that runs spark-submit and returns its output. No executors is a local master.
+
+    The cluster runs the Spark of `python`.
+    """
+    (home,) = Path(python).parents[1].glob("lib/*/site-packages/pyspark")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        standalone(Path(scratch), "6g", cores, SPARK_HOME=str(home)) as found,
+    ):
+        usual = {
             "spark.master": found[0] if executors else f"local[{cores}]",
             "spark.cores.max": max(executors, 1) * cores,
             "spark.executor.cores": cores,
@@ -38,14 +49,17 @@ def submitter(executors: int, cores: int, settings: dict[str, Any]) -> Iterator[
             "spark.hadoop.fs.viewfs.mounttable.bench.link./store": f"file:{scratch}/store",
         }
         code = os.environ.get("BENCH_RELEASE", str(ROOT))
-        settings["spark.executorEnv.PYTHONPATH"] = code
+        settings = usual | {"spark.executorEnv.PYTHONPATH": code} | settings
+        environment = {"PYSPARK_PYTHON": str(python), "PYTHONPATH": code, "SPARK_HOME": str(home)}
 
-        def submit(*arguments: object, spark_bin: Path = SPARK_BIN) -> str:
+        def submit(*arguments: object) -> str:
             flags = [f"--conf={key}={value}" for key, value in settings.items()]
-            log, command = Path(scratch) / "log", [spark_bin / "spark-submit", *flags, *arguments]
-            with running(command, log, PYSPARK_PYTHON=sys.executable, PYTHONPATH=code) as driver:
+            log, command = Path(scratch) / "log", [home / "bin/spark-submit", *flags, *arguments]
+            with running(command, log, **environment) as driver:
                 assert driver.wait() == 0, log.read_text()[-5000:]
             return log.read_text()
+
+        submit.store = Path(scratch) / "store"
 
         yield submit
 
@@ -117,6 +131,43 @@ def dynamic() -> None:
     timed_works("dynamic", ["relational:1m", *WORKS], 2, settings=settings, blocks=8)
 
 
+def pregel() -> None:
+    """10 rounds on 1m, from spark-submit to Parquet, beside GraphFrames on a like cluster"""
+    graph, heap = graph_path("1m"), {"spark.executor.memory": "6g"}
+    peer, jars = HERE / "peers/graphframes_peer.py", graphframes_jars()
+    with submitter(2, 1, heap, peer_python("graphframes")) as submit:
+        started, output = time.time(), submit("--jars", jars, peer, "propagate", graph, jars)
+    theirs = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
+    whole = theirs["written_at"] - started
+    row("Pregel", whole=whole, in_session=theirs["seconds"], accuracy=theirs["accuracy"])
+    command = [ROOT / "jobs/classify.py", "--method", "relational", "--tol", 0, "--overwrite"]
+    command += ["--edges", graph / "edges.parquet", "--labels", graph / "labels.parquet"]
+    with submitter(2, 1, {}) as submit:
+
+        def ours(rounds: int) -> tuple[float, float]:
+            seconds = timed(submit, *command, "--max-iter", rounds, "--out", f"{STORE}/out")[1]
+            manifest = json.loads((submit.store / "out/_manifest.json").read_text())
+            return seconds, manifest["seconds"]["relational"]
+
+        short, long = [ours(10) for _ in range(REPEATS)], ours(60)
+    seconds, computing = map(median, zip(*short, strict=True))
+    each = (long[1] - computing) / 50
+    row("relational", whole=seconds, ratio=whole / seconds)
+    row("a further round", seconds=each, ratio=theirs["seconds"] / 10 / each)
+
+
+def checkpoints() -> None:
+    """what one checkpoint costs, from runs that save every five seconds"""
+    works = ["spectral:1m", "bp:1m"]
+    plain, saving = (
+        timed_works("plain", works, 2),
+        timed_works("saving", works, 2, checkpoint_interval=5),
+    )
+    for work, run in saving.items():
+        saves = run["manifest"]["execution"]["checkpoints"]
+        row(work, saves=saves, seconds_each=(run["median"] - plain[work]["median"]) / saves)
+
+
 def ten_times() -> None:
     """10m beside 1m, on two executors with 3 GiB of overhead each; takes 30 GB of disk"""
     for method in filter(wanted, ("relational", "bp-3", "spectral-16")):
@@ -128,4 +179,4 @@ def ten_times() -> None:
         row(method, time_per_edge=f"{large / small:.2f}", plan_mb=planned >> 20, peak_mb=peak >> 20)
 
 
-CASES = [one_core, two_executors, scaling, wide_executor, dynamic, ten_times]
+CASES = [one_core, two_executors, scaling, wide_executor, dynamic, pregel, checkpoints, ten_times]

@@ -1,4 +1,4 @@
-"""Whole jobs beside GraphFrames: a new SparkSession, Parquet in to Parquet out, in seconds."""
+"""Whole jobs on one machine beside GraphFrames: a new SparkSession, Parquet to Parquet."""
 
 import json
 import os
@@ -12,10 +12,10 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from system.services import jars
 
-from benchmarks.harness import SHUFFLED, graph_path, job, peer, row, table, timed
+from benchmarks.harness import graph_path, job, peer, row, table, timed
 
 _SESSION_START = 15
-RUNNERS = ["--blocks 1", "--blocks 8", f"--blocks 8 {SHUFFLED}"]
+RUNNERS = ["--blocks 1", "--blocks 8"]
 _POTENTIAL = [[1 + 9 * (a == b) for a in range(8)] for b in range(8)]
 GIVEN_BP = f"bp --potential {json.dumps(_POTENTIAL, separators=(',', ':'))}"
 BARE = """
@@ -30,13 +30,20 @@ def ours(name: str, command: str) -> dict[str, Any]:
     return job(*command.split(), *inputs)
 
 
+def graphframes_jars() -> str:
+    names = ("graphframes-spark3_2.12", "graphframes-graphx-spark3_2.12")
+    return jars(*(f"io.graphframes:{name}:0.11.0" for name in names))
+
+
 def graphframes(work: str, name: str) -> dict[str, Any]:
     """With BENCH_PATIENCE, it is stopped after so many seconds, and ratios are lower bounds."""
-    names = ("graphframes-spark3_2.12", "graphframes-graphx-spark3_2.12")
-    classpath = jars(*(f"io.graphframes:{name}:0.11.0" for name in names))
     patience = float(os.environ.get("BENCH_PATIENCE", 3600))
     found = peer(
-        "graphframes", work, graph_path(name), classpath, patience=patience + _SESSION_START
+        "graphframes",
+        work,
+        graph_path(name),
+        graphframes_jars(),
+        patience=patience + _SESSION_START,
     )
     row(f"GraphFrames {work}", **found or {"stopped_after": patience})
     return found or {"seconds": patience}
@@ -45,8 +52,8 @@ def graphframes(work: str, name: str) -> dict[str, Any]:
 def beside(theirs: float, name: str, command: str) -> dict[str, Any]:
     run = ours(name, command)
     more = {"accuracy": run["accuracy"]} if "accuracy" in run else {}
-    more |= {"peak_mb": run["peaks"]["task"] >> 20, "shuffled_mb": run["shuffled"] >> 20}
-    title = command.replace(SHUFFLED, "shuffled").replace(GIVEN_BP, "bp")
+    more |= {"peak_mb": run["peaks"]["task"] >> 20}
+    title = command.replace(GIVEN_BP, "bp")
     row(title, seconds=run["seconds"], ratio=theirs / run["seconds"], **more)
     return run
 

@@ -1,8 +1,7 @@
-"""Size: whether plans hold, models that no task can hold, and ten times the usual graph."""
+"""Size: whether plans hold, and models that no worker can hold."""
 
 import io
 import json
-import os
 import sys
 import tempfile
 import time
@@ -17,10 +16,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from system.services import ROOT, SPARK_BIN, running, standalone
 
-from benchmarks.harness import SHUFFLED, as_on_a_cluster, graph_path, job, row, wanted
+from benchmarks.harness import graph_path, job, row, wanted
 from benchmarks.peaks import peak_memory
 from benchmarks.scoring import as_arrays, top_k_f1
-from benchmarks.suites.jobs import GIVEN_BP, ours
 from graphlab_spark.cli import app
 from graphlab_spark.cli.planted import write_planted
 from graphlab_spark.cli.spark import Connection, start
@@ -68,9 +66,8 @@ def in_new_workers(flags: list[str], out: Path) -> dict[str, Any]:
 def plans() -> None:
     """the planned memory of a task over its measured peak, with 64 features"""
     with tempfile.TemporaryDirectory() as scratch:
-        as_on_a_cluster(scratch)
-        start(Connection(), is_light=True)
-        for name, runner in [("100k", ""), ("1m", ""), ("100k", f"--blocks 2 {SHUFFLED}")]:
+        start(Connection())
+        for name, runner in [("100k", ""), ("1m", ""), ("100k", "--workers 2")]:
             graph, features = graph_path(name), f"{scratch}/features.parquet"
             ids = pq.read_table(graph / "truth.parquet")["id"]
             values = lists(np.random.default_rng(0).random((len(ids), 64), np.float32))
@@ -90,7 +87,6 @@ def no_ceiling() -> None:
         home = Path(scratch)
         write_planted(home, 2_050_000, 10_000_000)
         command = [SPARK_BIN / "spark-submit", "--driver-memory", "1g", "--executor-memory", "1g"]
-        command += ["--properties-file", ROOT / "conf/spark.conf"]
         flags = "--method deepwalk --walks 1 --length 20 --memory 512m --edges edges.parquet"
         with standalone(home, "1g") as (master, _), peak_memory() as peaks:
             command += ["--master", master, ROOT / "jobs/embed.py", *flags.split(), "--out", "out"]
@@ -115,22 +111,4 @@ def past_2_to_31() -> None:
         report(f"{run['manifest']['graph']['nodes'] * 1024:,} values", run)
 
 
-def ten_times() -> None:
-    """10m in 80 blocks beside 1m in 8, with a 2 GB driver; takes 40 GB of disk"""
-    os.environ["SPARK_DRIVER_MEMORY"] = "2g"
-    commands = {
-        "relational": "classify --method relational --tol 0 --max-iter 10",
-        "bp": f"classify --method {GIVEN_BP} --tol 0 --max-iter 3",
-        "walk": "walk --walks 1",
-        "spectral": "embed --dim 16 --steps 8",
-    }
-    for title in filter(wanted, commands):
-        per_edge = []
-        for name, blocks in [("1m", 8), ("10m", 80)]:
-            run = ours(name, f"{commands[title]} --blocks {blocks}")
-            per_edge.append(1e6 * run["seconds"] / run["manifest"]["graph"]["edges"])
-            report(f"{title} {name}", run, microseconds_an_edge=per_edge[-1])
-        row(title, time_per_edge=f"{per_edge[1] / per_edge[0]:.2f}")
-
-
-CASES = [plans, no_ceiling, past_2_to_31, ten_times]
+CASES = [plans, no_ceiling, past_2_to_31]
