@@ -38,13 +38,8 @@ def graphframes_jars() -> str:
 def graphframes(work: str, name: str) -> dict[str, Any]:
     """With BENCH_PATIENCE, it is stopped after so many seconds, and ratios are lower bounds."""
     patience = float(os.environ.get("BENCH_PATIENCE", 3600))
-    found = peer(
-        "graphframes",
-        work,
-        graph_path(name),
-        graphframes_jars(),
-        patience=patience + _SESSION_START,
-    )
+    arguments = work, graph_path(name), graphframes_jars()
+    found = peer("graphframes", *arguments, patience=patience + _SESSION_START)
     row(f"GraphFrames {work}", **found or {"stopped_after": patience})
     return found or {"seconds": patience}
 

@@ -12,6 +12,7 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from graphlab_spark.engine.errors import LostState
@@ -168,7 +169,7 @@ class DeferredEngine(Engine):
         return reports
 
     def _remember(self, slot: int, values: list[Any]) -> None:
-        (self._log[slot],) = self._log_store.keep_together([values])
+        self._log[slot] = partial(self._log_store.keep_together([values]), 0)
 
     def _suspend(self, live: list[Deferred]) -> None:
         write, number = self._checkpointing.write, Deferred(NUMBER)

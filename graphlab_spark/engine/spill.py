@@ -38,20 +38,22 @@ class Store:
         parts = serial.pack(value)
         if reserved := self._reserve(serial.size_of(parts)):
             return reserved(partial(_same, value))
-        return self._spill([parts])[0]
+        return partial(self._spill([parts]), 0)
 
-    def keep_together(self, values: list[Any]) -> list[Loader]:
-        """For messages, which are often slices that would keep a larger array alive."""
+    def keep_together(self, values: list[Any]) -> Callable[[int], Any]:
+        """Gives a function from a place in the list to its value.
+
+        This is for messages, which are often slices that would keep a larger array alive.
+        """
         if self._room is None:
-            return list(map(self.keep, values))
+            return values.__getitem__
         packed = list(map(serial.pack, values))
         if not (reserved := self._reserve(sum(map(serial.size_of, packed)))):
             return self._spill(packed)
         spans = _spans(packed)
         memory = serial.new_buffer(spans[-1].stop)
         np.concatenate([np.frombuffer(part, np.uint8) for part in chain(*packed)], out=memory)
-        read = reserved(partial(memory.__getitem__))
-        return [partial(_unpack, read, span) for span in spans]
+        return reserved(partial(_unpack, memory.__getitem__, spans))
 
     def _reserve(self, size: int) -> Callable[[Any], Any] | None:
         """If there is room, a function that ties that room to the life of an object."""
@@ -72,7 +74,7 @@ class Store:
             assert self._room is not None
             self._room += size
 
-    def _spill(self, packed: list[serial.Parts]) -> list[Loader]:
+    def _spill(self, packed: list[serial.Parts]) -> Callable[[int], Any]:
         name, spans = uuid.uuid4(), _spans(packed)
         path = self._directory / name.hex
         parts: Any = chain(*packed)
@@ -82,7 +84,7 @@ class Store:
         self.spilled_bytes += spans[-1].stop
         read = partial(self._read, name)
         weakref.finalize(read, path.unlink, missing_ok=True)
-        return [partial(_unpack, read, span) for span in spans]
+        return partial(_unpack, read, spans)
 
     def _read(self, name: uuid.UUID, span: slice) -> Any:
         data = serial.map_file(self._directory / name.hex)[span]
@@ -105,8 +107,8 @@ def _same(value: Any) -> Any:
     return value
 
 
-def _unpack(read: Callable[[slice], Any], span: slice) -> Any:
-    return serial.unpack(read(span))
+def _unpack(read: Callable[[slice], Any], spans: list[slice], place: int) -> Any:
+    return serial.unpack(read(spans[place]))
 
 
 def _spans(packed: list[serial.Parts]) -> list[slice]:

@@ -58,6 +58,8 @@ class Worker:
         self._post, self._concurrent_blocks = post, concurrent_blocks
         self.after_call: Callable[[], None] = lambda: None
         self._values: dict[int, dict[int, dict[int, Loader]]] = {}  # by slot, block and source
+        # By slot and sender. With many blocks, an entry for each message would cost too much.
+        self._parcels: dict[int, dict[int, Callable[[int], Any]]] = {}
 
     def hold(self, address: Address, loader: Loader) -> None:
         shares = self._values.setdefault(address.slot, {})
@@ -67,12 +69,10 @@ class Worker:
         messages, store = parcel.messages, self.store
         if isinstance(messages, Selections):
             values = store.keep(messages.values)
-            routes = store.keep_together(messages.routes)
-            loaders: list[Any] = [partial(_take, values, route) for route in routes]
+            read: Any = partial(_take, values, store.keep_together(messages.routes))
         else:
-            loaders = store.keep_together(messages)
-        for block, loader in zip(self.blocks, loaders, strict=True):
-            self.hold(Address(block, parcel.slot, parcel.sender), loader)
+            read = store.keep_together(messages)
+        self._parcels.setdefault(parcel.slot, {})[parcel.sender] = read
 
     def run(self, stage: Stage) -> list[list[Any]]:
         """Returns each block's reported values."""
@@ -92,13 +92,17 @@ class Worker:
     def drop(self, slots: Iterable[int]) -> None:
         for slot in slots:
             self._values.pop(slot, None)
+            self._parcels.pop(slot, None)
 
     def clear(self) -> None:
-        self._values.clear()
+        self.drop([*self._values, *self._parcels])
 
     def give_up(self, slots: Iterable[int]) -> Iterator[tuple[Address, Any]]:
         """The values in these slots, each dropped once it has been taken."""
         for slot in slots:
+            for sender, read in self._parcels.pop(slot, {}).items():
+                for place, block in enumerate(self.blocks):
+                    yield Address(block, slot, sender), read(place)
             shares = self._values.pop(slot, {})
             while shares:
                 block, loaders = shares.popitem()
@@ -133,6 +137,13 @@ class Worker:
         return reported
 
     def _read(self, stage: Stage, slot: int, block: int) -> Any:
+        if parcels := self._parcels.get(slot):
+            if len(parcels) != self.placement.blocks:
+                raise LostState.at(f"block {block}")
+            if len(self.blocks) == 1 and slot not in stage.kept:
+                del self._parcels[slot]
+            place = block - self.blocks.start
+            return [parcels[sender](place) for sender in range(len(parcels))]
         shares, lengths = self._values.get(slot, {}), stage.inputs[slot]
         loaders = shares.get(block, {}) if slot in stage.kept else shares.pop(block, {})
         if len(loaders) != (1 if lengths is None else lengths[block]):
@@ -152,5 +163,5 @@ class Worker:
             self._post(rank, Parcel(slot, sender, messages[theirs.start : theirs.stop]))
 
 
-def _take(values: Loader, route: Loader) -> Any:
-    return take(values(), route())
+def _take(values: Loader, routes: Callable[[int], Any], place: int) -> Any:
+    return take(values(), routes(place))

@@ -119,7 +119,8 @@ def test_200_rounds_leave_nothing_behind_in_a_worker():
         state = engine.map(np.full, 20_000, engine.numbers())
         for _ in range(200):
             state = engine.map(lambda total: total // 4 + 1, engine.share(state))
-        return engine.total(engine.map(np.max, state)), len(engine._member.worker._values)
+        worker = engine._member.worker
+        return engine.total(engine.map(np.max, state)), len(worker._values | worker._parcels)
 
     (total, slots), (members,) = on_threads(program, 4, [2], capacity=3_000_000)
     assert total == 4 * 200 + 4 * ((0 + 1 + 2 + 3) // 4)

@@ -49,10 +49,14 @@ def test_rows_that_many_blocks_of_a_worker_want_travel_once():
 @pytest.mark.parametrize("encrypted", [False, True])
 def test_what_does_not_fit_is_spilled_and_then_deleted(tmp_path, encrypted):
     store, secret = Store(1_000_000, tmp_path, encrypted), np.frombuffer(b"account7" * 80_000, "u1")
-    loaders = [store.keep(secret), *store.keep_together([secret[:99], secret])]
+    loaders = [store.keep(secret), store.keep_together([secret[:99], secret])]
     (file,) = tmp_path.iterdir()
     assert (b"account7" in file.read_bytes()) != encrypted
-    assert [bytes(load()[-3:]) for load in loaders] == [b"nt7", b"acc", b"nt7"]
+    assert [bytes(found[-3:]) for found in (loaders[0](), *map(loaders[1], (0, 1)))] == [
+        b"nt7",
+        b"acc",
+        b"nt7",
+    ]
     loaders.clear()
     loaders.append(store.keep(secret))
     assert not list(tmp_path.iterdir())
