@@ -11,7 +11,7 @@ from graphlab_spark.cli.steps import STEPS, Step
 from graphlab_spark.engine import Size, session
 from graphlab_spark.engine.execution import MAX_BLOCKS, Execution, show_bytes
 from graphlab_spark.engine.plan import Cluster, Plan, Planner
-from graphlab_spark.engine.spark import cluster
+from graphlab_spark.engine.spark import cluster, overhead
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.job import Job
@@ -110,7 +110,7 @@ def _describe(size: Size, plan: Plan, method: str) -> str:
             f"  --conf spark.executor.instances={plan.workers}",
             f"  --conf spark.executor.cores={plan.threads}",
             "  --conf spark.executor.memory=2g",
-            f"  --conf {cluster.OVERHEAD}={((plan.task_bytes + others) >> 20) + 1}m",
+            f"  --conf {overhead.OVERHEAD}={((plan.task_bytes + others) >> 20) + 1}m",
             "  --conf spark.driver.memory=2g",
         ]
     )

@@ -18,6 +18,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from graphlab_spark.cli import resources
 from graphlab_spark.engine import session
 from graphlab_spark.errors import GraphLabError, InputError, without_credentials
 from graphlab_spark.options import Options, option
@@ -25,14 +26,12 @@ from graphlab_spark.options import Options, option
 _SMALL_FILE = 8 << 20
 _QUICK_START = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 # For a local master, and only where nothing else sets them. None changes a result.
-LOCAL_SETTINGS = {
+LOCAL_SETTINGS = resources.SHUFFLE_SETTINGS | {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
-    "spark.shuffle.compress": "false",
     "spark.shuffle.checksum.enabled": "false",
-    "spark.shuffle.file.buffer": "1m",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.classic.shuffleDependency.fileCleanup.enabled": "true",
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
@@ -71,6 +70,8 @@ def start(connection: Connection, is_light: bool = False) -> SparkSession:
     if re.fullmatch(r"local(\[.*)?", conf.get("spark.master") or "local"):
         for key, value in LOCAL_SETTINGS.items():
             conf.setIfMissing(key, value)
+    else:
+        resources.ask_for_what_we_need(conf)
     if not connection.verbose:
         conf.setIfMissing("spark.log.level", "ERROR")
     spark = SparkSession.builder.config(conf=conf).getOrCreate()

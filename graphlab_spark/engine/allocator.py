@@ -8,12 +8,14 @@ as long as the arithmetic. This needs Linux's glibc; elsewhere nothing changes.
 import ctypes
 import mmap
 import platform
+import resource
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # the numbers of mallopt's settings
+# The numbers of mallopt's settings.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8
 _TRIM_SHARE = 0.85
 _REUSING = {_MMAP_MAX: 0, _TRIM_THRESHOLD: -1}
 # What glibc's own settings have grown to once large arrays have been freed.
@@ -23,7 +25,7 @@ _USUAL = {_MMAP_MAX: 65536, _MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 64 << 20
 @contextmanager
 def reusing_memory(limit: int, for_next_task: bool = False) -> Iterator[Callable[[], None]]:
     """Gives a function to call now and then, which frees what is unused near `limit` bytes."""
-    if platform.system() != "Linux" or not hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+    if _has_address_limit() or not (libc := _glibc()):  # Trimming gives no addresses back.
         yield lambda: None
         return
     _configure(libc, _REUSING)
@@ -33,6 +35,22 @@ def reusing_memory(limit: int, for_next_task: bool = False) -> Iterator[Callable
         if not for_next_task:
             _configure(libc, _USUAL)
             libc.malloc_trim(0)
+
+
+def save_address_space() -> None:
+    """glibc reserves 64 MiB of addresses for each thread, and gRPC starts many. They all count
+    against spark.executor.pyspark.memory, so under that limit the threads share one heap."""
+    if _has_address_limit() and (libc := _glibc()):
+        _configure(libc, {_ARENA_MAX: 1})
+
+
+def _has_address_limit() -> bool:
+    return resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
+
+
+def _glibc() -> ctypes.CDLL | None:
+    libc = ctypes.CDLL(None) if platform.system() == "Linux" else None
+    return libc if hasattr(libc, "malloc_trim") else None
 
 
 def _configure(libc: ctypes.CDLL, settings: dict[int, int]) -> None:

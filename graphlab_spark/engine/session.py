@@ -11,8 +11,10 @@ from pyspark.sql import SparkSession
 
 from graphlab_spark.engine.spark import tasks
 from graphlab_spark.engine.spark.machine import Machine
+from graphlab_spark.engine.spark.overhead import PYTHON_MEMORY
 from graphlab_spark.files import is_connect
 
+_ARROW_ALLOCATOR = "ARROW_DEFAULT_MEMORY_POOL"
 _FOR_OUR_JOBS = {
     "spark.sql.adaptive.enabled": "false",  # Blocks are already even.
     "spark.sql.classic.shuffleDependency.fileCleanup.enabled": "true",
@@ -43,6 +45,19 @@ def share_this_python(spark: SparkSession) -> None:
     """A local master's workers would run the `python3` on PATH, which may lack our package."""
     if local_cores(spark) and spark.sparkContext.pythonExec == "python3":
         spark.sparkContext.pythonExec = sys.executable
+
+
+def spare_address_space(spark: SparkSession) -> None:
+    """Arrow's own allocator would reserve 1 GiB of spark.executor.pyspark.memory at once."""
+    if not is_connect(spark) and setting(spark, PYTHON_MEMORY):
+        spark.sparkContext.environment.setdefault(_ARROW_ALLOCATOR, "system")
+
+
+def arrow_allocator(spark: SparkSession) -> str | None:
+    """The one that the executors' Python processes are told to use."""
+    if is_connect(spark):
+        return setting(spark, f"spark.executorEnv.{_ARROW_ALLOCATOR}")
+    return spark.sparkContext.environment.get(_ARROW_ALLOCATOR)
 
 
 def machine_memory() -> int:

@@ -70,6 +70,7 @@ class Workspace:
     def __init__(self, spark: SparkSession, parent: str | None) -> None:
         self.spark = spark
         session.share_this_python(spark)
+        session.spare_address_space(spark)
         may_be_local = session.local_cores(spark) or is_connect(spark)
         if parent is None and not may_be_local:
             raise InputError(_NEEDS_WORK_DIR)

@@ -36,7 +36,7 @@ SLOT_WAIT_SECONDS = 60
 
 
 class SlotsTaken(GraphLabError):
-    """Other jobs hold task slots that a barrier stage needs all at once."""
+    """Other jobs hold task slots that a stage needs all at once."""
 
 
 def run(attempt: Attempt, workspace: Workspace, monitor: Monitor, folder: str) -> Outcome:
@@ -44,10 +44,11 @@ def run(attempt: Attempt, workspace: Workspace, monitor: Monitor, folder: str) -
     with ExitStack() as stack:
         task = _connected(_Task(attempt), workspace, monitor, stack)
         function = tasks.as_task(partial(blobs.writing_to, folder, task), plan.threads)
+        cores = _cores(spark, plan.threads)
         output = _input_rows(spark, attempt).mapInArrow(
-            function, rows.SCHEMA, barrier=plan.workers > 1, **_cores(spark, plan.threads)
+            function, rows.SCHEMA, barrier=plan.workers > 1, **cores
         )
-        if plan.workers > 1 and not is_connect(spark):
+        if (plan.workers > 1 or cores) and not is_connect(spark):
             stack.enter_context(_giving_up_on_slots(spark))
         outcomes = blobs.reports_of(output, folder)
     return replace(

@@ -8,46 +8,63 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from graphlab_spark.engine import session
-from graphlab_spark.engine.execution import parse_bytes
 from graphlab_spark.engine.plan import Cluster
+from graphlab_spark.engine.spark import overhead
 from graphlab_spark.engine.spark.machine import Machine
+from graphlab_spark.engine.spark.overhead import OVERHEAD, PYTHON_MEMORY, Settings
 from graphlab_spark.files import is_connect
 
-OVERHEAD = "spark.executor.memoryOverhead"
-PYTHON_MEMORY = "spark.executor.pyspark.memory"
-OVERHEAD_FACTORS = ("spark.executor.memoryOverheadFactor", "spark.kubernetes.memoryOverheadFactor")
 # What the JVM takes of the overhead: its code, stacks and network buffers.
 JVM_OVERHEAD = 256 << 20
 # Each task slot keeps a Python process for a minute after it has read the inputs.
 IDLE_PROCESS = 200 << 20
 # Spark limits a process's address space, of which libraries map this much that they never use.
-_UNUSED_ADDRESSES = 1400 << 20
+_UNUSED_ADDRESSES = 700 << 20
+_ARROW_RESERVE = 1 << 30  # unless Arrow uses the system's allocator
+_BUFFERS_PER_THREAD = 80 << 20  # of BLAS, in NumPy and in SciPy
+_THREAD_STACK = 8 << 20  # A worker has a thread for each peer.
 _UNKNOWN_MEMORY = 2 << 30
 _UNKNOWN_SLOTS = 8
 
 
-def describe(spark: SparkSession, machines: Collection[Machine], workers: int | None) -> Cluster:
-    """`machines` are those that read the inputs. `workers` is what the user asked for."""
+def describe(
+    spark: SparkSession,
+    machines: Collection[Machine],
+    workers: int | None,
+    is_crowded: bool = False,
+    counts_awaited: bool = False,
+) -> Cluster:
+    """`machines` are those that read the inputs. `workers` is what the user asked for.
+
+    On a crowded cluster, other jobs hold slots, so a worker cannot have a whole executor.
+    With `counts_awaited`, executors count that the session has asked for and not yet been given.
+    """
     if cores := session.local_cores(spark):
         too_few = workers and workers > cores
         obstacle = f"A local master with {workers} cores would be faster" if too_few else None
         return Cluster(1, cores, Machine.this().memory // 2, cores, obstacle)
     task_cpus = int(session.setting(spark, "spark.task.cpus") or 1)
     executors, cores = _executors(spark, task_cpus)
+    if counts_awaited and not _is_dynamic(spark):
+        executors = max(executors, _requested(spark, "spark.executor.instances", cores))
     slots = max(cores // task_cpus, 1)
     obstacle = _obstacle(spark, executors * slots, workers)
-    if limit := size_setting(spark, PYTHON_MEMORY):
+    settings = partial(session.setting, spark)
+    if limit := overhead.size(settings, PYTHON_MEMORY):
         # Spark divides this limit by the executor's cores, whatever a task's own cores are.
         share = int(session.setting(spark, "spark.executor.cores") or 1)
-        more = partial(_advice, PYTHON_MEMORY, _UNUSED_ADDRESSES, share)
-        memory = max(limit // share - _UNUSED_ADDRESSES, 0)
+        unused = _UNUSED_ADDRESSES + _BUFFERS_PER_THREAD * task_cpus
+        unused += _THREAD_STACK * (0 if obstacle else executors * slots)
+        unused += 0 if session.arrow_allocator(spark) == "system" else _ARROW_RESERVE
+        more = partial(_advice, PYTHON_MEMORY, unused, share, 1)
+        memory = max(limit // share - unused, 0)
         return Cluster(executors * slots, task_cpus, memory, 1, obstacle, more)
-    memory, taken = _python_memory(spark, machines, cores), JVM_OVERHEAD
-    if executors > 1 and not obstacle and not can_take_whole_executors(spark):
-        more = partial(_advice, OVERHEAD, taken // slots, slots)
+    memory, taken = _python_memory(settings, machines, cores), JVM_OVERHEAD
+    if is_crowded or (executors > 1 and not obstacle and not can_take_whole_executors(spark)):
+        more = partial(_advice, OVERHEAD, taken // slots, slots, task_cpus)
         return Cluster(executors * slots, task_cpus, memory // slots, 1, obstacle, more)
     idle = IDLE_PROCESS * (slots - 1)
-    more = partial(_advice, OVERHEAD, taken + idle, 1)
+    more = partial(_advice, OVERHEAD, taken + idle, 1, cores)
     return Cluster(executors, cores, max(memory - idle, 0), slots, obstacle, more)
 
 
@@ -59,11 +76,6 @@ def can_take_whole_executors(spark: SparkSession) -> bool:
         or session.local_cores(spark)
         or _is_dynamic(spark)
     )
-
-
-def size_setting(spark: SparkSession, key: str) -> int | None:
-    value = session.setting(spark, key)
-    return None if value is None else parse_bytes(value + "m" if value.isdigit() else value)
 
 
 def encrypts_traffic(spark: SparkSession) -> bool:
@@ -83,10 +95,15 @@ def _executors(spark: SparkSession, task_cpus: int) -> tuple[int, int]:
     sizes = [one.totalCores() for one in summaries if one.id() != "driver" and not one.isExcluded()]
     count, cores = max(len(sizes), 1), min(sizes, default=cores)
     if _is_dynamic(spark):
-        most = int(session.setting(spark, "spark.dynamicAllocation.maxExecutors") or 0)
-        most = most or int(session.setting(spark, "spark.cores.max") or 0) // cores
-        count = max(count, most if most < 2**31 - 1 else 0)
+        count = max(count, _requested(spark, "spark.dynamicAllocation.maxExecutors", cores))
     return count, cores
+
+
+def _requested(spark: SparkSession, key: str, cores: int) -> int:
+    """The executors that this setting asks for, or else spark.cores.max. 0 if neither tells."""
+    count = int(session.setting(spark, key) or 0)
+    count = count or int(session.setting(spark, "spark.cores.max") or 0) // cores
+    return count if count < 2**31 - 1 else 0
 
 
 def _obstacle(spark: SparkSession, slots: int, workers: int | None) -> str | None:
@@ -103,30 +120,23 @@ def _obstacle(spark: SparkSession, slots: int, workers: int | None) -> str | Non
     return None
 
 
-def _python_memory(spark: SparkSession, machines: Collection[Machine], cores: int) -> int:
+def _python_memory(settings: Settings, machines: Collection[Machine], cores: int) -> int:
     """What all the Python processes of one executor may use."""
-    heap = size_setting(spark, "spark.executor.memory") or 1 << 30
-    overhead = size_setting(spark, OVERHEAD)
-    if overhead is None and (session.setting(spark, "spark.master") or "").startswith(
-        ("yarn", "k8s")
-    ):
-        factors = (session.setting(spark, key) for key in OVERHEAD_FACTORS)
-        least = size_setting(spark, "spark.executor.minMemoryOverhead") or 384 << 20
-        overhead = max(int(float(next(filter(None, factors), 0.1)) * heap), least)
-    limits = [machine.memory - heap for machine in machines if machine.is_container]
-    if overhead is not None:
-        return min([overhead, *limits]) - JVM_OVERHEAD
+    heap = overhead.jvm_memory(settings)
+    if granted := overhead.granted(settings):
+        limits = [machine.memory - heap for machine in machines if machine.is_container]
+        return max(min([granted, *limits]) - JVM_OVERHEAD, 0)
     # A standalone cluster sets no limit: take half of the machine's share that goes with the cores.
     shares = (m.memory * (1 if m.is_container else min(cores / m.cores, 1)) for m in machines)
     found = (min(share / 2, 0.9 * share - heap - JVM_OVERHEAD) for share in shares)
-    return int(min(found, default=_UNKNOWN_MEMORY))
+    return max(int(min(found, default=_UNKNOWN_MEMORY)), 0)
 
 
 def _is_dynamic(spark: SparkSession) -> bool:
     return session.is_on(spark, "spark.dynamicAllocation.enabled")
 
 
-def _advice(key: str, taken: int, processes: int, needed: int) -> str:
-    return (
-        f"Give spark-submit --conf {key}={math.ceil((needed + taken) * processes / 2**28) * 256}m"
-    )
+def _advice(key: str, taken: int, processes: int, cores: int, needed: int) -> str:
+    """The least that fits would mean thousands of blocks, so the advice is never that small."""
+    each = max(needed, overhead.WANTED_PER_CORE * cores) + taken
+    return f"Give spark-submit --conf {key}={math.ceil(each * processes / 2**28) * 256}m"

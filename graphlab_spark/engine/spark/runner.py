@@ -15,7 +15,7 @@ from graphlab_spark.engine import session
 from graphlab_spark.engine.deferred import Checkpointing
 from graphlab_spark.engine.errors import LostState
 from graphlab_spark.engine.monitor import Monitor
-from graphlab_spark.engine.plan import Plan, Planner
+from graphlab_spark.engine.plan import Cluster, Plan, Planner
 from graphlab_spark.engine.spark import barrier, blobs, cluster, results, shuffle
 from graphlab_spark.engine.spark.attempt import Attempt, Outcome, Program
 from graphlab_spark.engine.spark.checkpoints import Checkpoints
@@ -26,10 +26,12 @@ log = logging.getLogger("graphlab_spark")
 
 MOST_RETRIES = 3  # without reaching a new checkpoint
 _SETTLING_SECONDS = 3  # for Spark to take note of a lost executor
+_STARTUP_SECONDS = 60  # the longest wait for executors that have not yet come
 # Spark retries neither a barrier stage nor a job whose cached rows were lost.
 _LOST_WORKER = re.compile(
     r"PeerLost|ExecutorLostFailure|Python worker exited|FetchFailed|CHECKPOINT_RDD_BLOCK_ID_NOT"
     r"|Checkpoint block rdd_|BarrierJobSlotsNumberCheckFailed|TaskResultLost|Connection reset"
+    r"|MapOutputTracker|ShuffleStatusNotFound"  # It tried to redo a shuffle that was cleared away.
 )
 
 
@@ -40,16 +42,32 @@ class Runner:
     planner: Planner
     checkpoints: Checkpoints
     _obstacle: str | None = None  # to direct connections, as met during this run
+    _is_crowded: bool = False
+    _expects_executors: bool = True  # until it has waited for them in vain
     _counts: Counter[str] = field(default_factory=Counter)
 
     def plan(self) -> Plan:
         """For the executors that there are now. A resumed job keeps its blocks."""
-        workspace, latest = self.workspace, self.checkpoints.latest
+        latest, started = self.checkpoints.latest, time.monotonic()
+        layout = latest.layout if latest else None
+        while True:
+            found, awaited = self._cluster(), self._cluster(counts_awaited=True)
+            plan = self.planner.plan(found, layout)
+            if awaited.places == found.places or not self._expects_executors:
+                return plan
+            # Executors that are still starting, or being replaced, are worth a part of their gain.
+            gain = plan.seconds - self.planner.plan(awaited, layout).seconds
+            if gain < 1:
+                return plan
+            self._expects_executors = time.monotonic() - started < min(gain / 2, _STARTUP_SECONDS)
+            time.sleep(0.25)
+
+    def _cluster(self, counts_awaited: bool = False) -> Cluster:
+        workspace, workers = self.workspace, self.planner.execution.workers
         found = cluster.describe(
-            workspace.spark, workspace.machines, self.planner.execution.workers
+            workspace.spark, workspace.machines, workers, self._is_crowded, counts_awaited
         )
-        found = replace(found, obstacle=found.obstacle or self._obstacle)
-        return self.planner.plan(found, latest.layout if latest else None)
+        return replace(found, obstacle=found.obstacle or self._obstacle)
 
     def run(
         self, program: Program, inputs: dict[str, Stash], directory: str
@@ -92,6 +110,7 @@ class Runner:
             try:
                 outcome = self._attempt(program, inputs, plan)
             except barrier.SlotsTaken:
+                self._is_crowded = True
                 self._obstacle = (
                     f"Other jobs held task slots for {barrier.SLOT_WAIT_SECONDS} seconds, so fewer "
                     "--workers or executors of its own would be faster"
@@ -146,4 +165,5 @@ class Runner:
         start = "its last checkpoint" if self.checkpoints.latest else "the start"
         log.info("A worker was lost, so the job goes on from %s.", start)
         self._counts["retries"] += 1
+        self._expects_executors = True
         time.sleep(_SETTLING_SECONDS)

@@ -16,6 +16,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 from threadpoolctl import ThreadpoolController
 
+from graphlab_spark.engine.allocator import save_address_space
 from graphlab_spark.engine.kernels import kernel, use_threads
 
 Batches = Iterable[pa.RecordBatch]
@@ -50,6 +51,7 @@ def _run(function: Callable[[Batches], None], threads: int | None, batches: Batc
         except BaseException as error:
             output.put(error)
 
+    save_address_space()
     with _blas().limit(limits=1):
         threading.Thread(target=work, daemon=True).start()
         while (item := output.get()) is not None:
