@@ -22,7 +22,7 @@ from graphlab_spark.engine.worker import Placement
 from graphlab_spark.engine.workspace import Workspace
 
 
-def on_spark(spark, function, checkpoints=None, **execution):
+def on_spark(spark, function, checkpoints=None, footprint=None, **execution):
     """Returns the function's value, and the manifest's `execution`."""
     # Spark's workers cannot import the tests.
     cloudpickle.register_pickle_by_value(sys.modules[function.__module__])
@@ -32,10 +32,11 @@ def on_spark(spark, function, checkpoints=None, **execution):
     runner = Runner(
         workspace,
         monitor,
-        Planner(Size(10, 10), lambda size: Footprint(), execution),
+        Planner(Size(10, 10), lambda size: footprint or Footprint(), execution),
         checkpoints or Checkpoints(workspace.files, folder.path),
     )
-    runner.run(lambda engine: engine.journal.record(value=function(engine)) or {}, {}, folder.path)
+    with monitor:
+        runner.run(lambda e: e.journal.record(value=function(e)) or {}, {}, folder.path)
     return monitor.journal.facts["value"], monitor.journal.facts["execution"]
 
 

@@ -28,6 +28,25 @@ EMBEDDERS = [
 ]
 
 
+def run(graph, method, execution=None):
+    if method in EMBEDDERS:
+        return gl.embed(graph, method, execution=execution)
+    return gl.classify(graph, KNOWN, method, execution=execution)
+
+
+def as_step(method, labels, out):
+    """The keys of a pipeline's step."""
+    labelled = {"command": "classify", "labels": labels}
+    command = {"command": "embed"} if hasattr(method, "dim") else labelled
+    return command | method.parameters() | {"out": out}
+
+
+def write_inputs(directory):
+    EDGES.to_parquet(directory / "edges.parquet")
+    FEATURES.to_parquet(directory / "features.parquet")
+    pd.DataFrame(KNOWN.items(), columns=["id", "label"]).to_parquet(directory / "labels.parquet")
+
+
 def assert_agrees(found, method, blocks):
     found = found.set_index("id").sort_index()
     if hasattr(method, "dim"):
@@ -46,18 +65,15 @@ def graph(spark):
 
 @pytest.mark.parametrize("method", CLASSIFIERS + EMBEDDERS, ids=lambda method: method.name)
 def test_every_method_in_one_task(graph, method):
-    result = gl.embed(graph, method) if method in EMBEDDERS else gl.classify(graph, KNOWN, method)
-    assert_agrees(result.toPandas(), method, 1)
+    assert_agrees(run(graph, method).toPandas(), method, 1)
 
 
 @pytest.mark.parametrize("method", [CLASSIFIERS[4], EMBEDDERS[2]], ids=lambda method: method.name)
-def test_sharded_methods(graph, method):
-    two = gl.Execution(blocks=2)
-    result = (
-        gl.embed(graph, method, execution=two)
-        if method in EMBEDDERS
-        else gl.classify(graph, KNOWN, method, execution=two)
-    )
+@pytest.mark.parametrize(("transport", "runner"), [("direct", "resident"), ("shuffle", "shuffle")])
+def test_two_workers(graph, method, transport, runner):
+    result = run(graph, method, gl.Execution(workers=2, transport=transport))
+    ran = gl.facts(result)["execution"]
+    assert (ran["runner"], ran["workers"]) == (runner, 2)
     assert_agrees(result.toPandas(), method, 2)
 
 

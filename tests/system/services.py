@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ import pyspark
 ROOT = Path(__file__).parents[2]
 SPARK_BIN = Path(pyspark.__file__).parent / "bin"
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+S3_SECRET = "not-a-real-secret"
+S3_JARS = ("org.apache.hadoop:hadoop-aws:3.4.2", "software.amazon.awssdk:bundle:2.29.52")
 
 
 def jars(*coordinates):
@@ -69,8 +72,8 @@ def running(command, log, port=None, **environment):
 
 
 @contextmanager
-def standalone(home, worker_memory):
-    """A master and two workers of one core each. Yields the master's address and the workers."""
+def standalone(home, worker_memory, cores=1, **environment):
+    """A master and two workers. Yields the master's address and the workers."""
     port = free_port()
     master = f"spark://127.0.0.1:{port}"
     jvm = {"SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} -Dspark.master.rest.enabled=false"}
@@ -78,10 +81,10 @@ def standalone(home, worker_memory):
     def daemon(kind, name, *arguments, port=None):
         command = [SPARK_BIN / "spark-class", f"org.apache.spark.deploy.{kind.lower()}.{kind}"]
         command += ["--host", "127.0.0.1", "--webui-port", free_port(), *arguments]
-        return running(command, home / f"{name}.log", port, **jvm)
+        return running(command, home / f"{name}.log", port, **jvm | environment)
 
     def worker(name):
-        return daemon("Worker", name, "-c", 1, "-m", worker_memory, "-d", home / name, master)
+        return daemon("Worker", name, "-c", cores, "-m", worker_memory, "-d", home / name, master)
 
     with (
         daemon("Master", "master", "--port", port, port=port),
@@ -89,6 +92,43 @@ def standalone(home, worker_memory):
         worker("second") as second,
     ):
         yield master, [first, second]
+
+
+@contextmanager
+def s3_server(home):
+    """Yields a client of a server that has the bucket `lake`."""
+    import boto3
+
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+    with running(command, home / "s3.log", port):
+        keys = {"aws_access_key_id": "test", "aws_secret_access_key": S3_SECRET}
+        client = boto3.client("s3", "us-east-1", endpoint_url=f"http://127.0.0.1:{port}", **keys)
+        client.create_bucket(Bucket="lake")
+        yield client
+
+
+def s3_settings(client):
+    s3a = {
+        "endpoint": client.meta.endpoint_url,
+        "endpoint.region": "us-east-1",
+        "path.style.access": "true",
+        "aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+        "access.key": "test",
+        "secret.key": S3_SECRET,
+        "input.stream.type": "classic",
+        # The work directory is deleted at exit, when the server is gone.
+        "attempts.maximum": "1",
+        "retry.limit": "1",
+    }
+    return {f"spark.hadoop.fs.s3a.{name}": value for name, value in s3a.items()}
+
+
+def spark_submit(master, settings, *arguments):
+    quick = {f"spark.{side}.extraJavaOptions": QUICK_JVM for side in ("driver", "executor")}
+    settings = quick | {"spark.ui.enabled": "false"} | settings
+    flags = [f"--conf={key}={value}" for key, value in settings.items()]
+    return [SPARK_BIN / "spark-submit", "--master", master, *flags, *arguments]
 
 
 def pipeline(graph, blocks, steps):
