@@ -49,6 +49,10 @@ class Files(ABC):
     def read(self, path: str) -> bytes: ...
 
     @abstractmethod
+    def tail(self, path: str, count: int) -> bytes:
+        """The last bytes of a file, without reading the rest."""
+
+    @abstractmethod
     def write(self, path: str, data: bytes) -> None:
         """Write a small file, and make its directory."""
 
@@ -162,9 +166,18 @@ class _HadoopFiles(Files):
                     yield file._replace(name=f"{name}/{file.name}")
 
     def read(self, path: str) -> bytes:
+        return self._read_from(path, 0)
+
+    def tail(self, path: str, count: int) -> bytes:
+        system, target = self._open(path)
+        return self._read_from(path, max(system.getFileStatus(target).getLen() - count, 0))
+
+    def _read_from(self, path: str, start: int) -> bytes:
         system, target = self._open(path)
         stream = system.open(target)
         try:
+            if start:
+                stream.seek(start)
             return bytes(self._read_all(stream))
         finally:
             stream.close()
@@ -233,6 +246,12 @@ class _ArrowFiles(Files):
         system, target = self._open(path)
         with system.open_input_stream(target, compression=None) as stream:
             return stream.read()
+
+    def tail(self, path: str, count: int) -> bytes:
+        system, target = self._open(path)
+        with system.open_input_file(target) as file:
+            file.seek(max(file.size() - count, 0))
+            return file.read()
 
     def write(self, path: str, data: bytes) -> None:
         system, target = self._open(path)

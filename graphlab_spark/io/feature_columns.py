@@ -1,15 +1,22 @@
 """Finds the form that a feature table has."""
 
 import csv
+import re
+from itertools import compress
 from typing import Any
 
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from graphlab_spark.errors import examples
 from graphlab_spark.io import names
 from graphlab_spark.io.columns import Input, quoted
 
 _SAMPLE_ROWS = 200
+_MOST_UNITS = 2
+_FEW_CODES = 10
+_NO_VALUE = re.compile(r"(?i)|n/?a|nan|null|none|[-?.]")
+_WITH_UNIT = re.compile(r"[-+]?(?:([$€£¥₹]) ?-?[\d.,]*\d|[\d.,]*\d\s?([$€£¥₹%]|°?[A-Za-z/]{1,4}))")
 
 
 def feature_columns(table: Input) -> Input:
@@ -87,7 +94,31 @@ def _numeric(table: Input, candidates: list[str]) -> list[str]:
     # In a text file, a column counts if any of its first values is a number. The rest must be too.
     rows = table.raw.take(_SAMPLE_ROWS)
     places = {name: place for place, name in enumerate(table.raw.columns)}
-    return [n for n in candidates if any(names.is_number(row[places[n]]) for row in rows)]
+    numeric, unseen = set(), []
+    for name in candidates:
+        cells = [(row[places[name]] or "").strip() for row in rows]
+        if any(map(names.is_number, cells)):
+            numeric.add(name)
+        elif values := [cell for cell in cells if not _NO_VALUE.fullmatch(cell)]:
+            _refuse_units(table, name, values)
+        elif len(rows) == _SAMPLE_ROWS:
+            unseen.append(name)
+    if unseen:  # Their first values come later.
+        has_number = (F.max(F.trim(quoted(name)).rlike(f"^{names.NUMBER}$")) for name in unseen)
+        numeric.update(compress(unseen, table.raw.select(*has_number).collect()[0]))
+    return [name for name in candidates if name in numeric]
+
+
+def _refuse_units(table: Input, name: str, values: list[str]) -> None:
+    """Amounts such as $5 or 12 kg were meant as a feature. Codes such as 4G or 12B were not."""
+    found = [_WITH_UNIT.fullmatch(value) for value in values]
+    units = {match[1] or match[2] for match in found if match}
+    are_codes = len(set(values)) <= _FEW_CODES and all(map(str.isalnum, values))
+    if all(found) and len(units) <= _MOST_UNITS and not are_codes:
+        raise table.error(
+            f"have numbers with a unit in column {name!r}, such as {examples(values)}. Write them "
+            "as plain numbers, or name the other columns with --feature-columns."
+        )
 
 
 def _take_numbers(table: Input, columns: list[str]) -> None:

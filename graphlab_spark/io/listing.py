@@ -2,12 +2,14 @@
 
 import logging
 import re
+from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 from urllib.parse import unquote
 
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from graphlab_spark.errors import without_credentials
 from graphlab_spark.files import is_connect, literal, local_path, open_path
@@ -16,6 +18,8 @@ from graphlab_spark.io.columns import Input
 log = logging.getLogger("graphlab_spark")
 
 _DEEPEST_PARTITION = 12
+_REQUESTS_AT_ONCE = 16
+_LARGEST_READ_WHOLE = 128 << 20
 _ABSENT_OR_CLOSED = (
     r"NOT_?FOUND|denied|AccessControl|Forbidden|not authorized|PERMISSION|UNAUTHORIZED"
 )
@@ -30,6 +34,18 @@ def files_of(frame: DataFrame) -> list[str]:
 def whole_files(spark: SparkSession, pattern: str, **options: bool) -> DataFrame:
     """A row for each file that is not empty. Content is read only if it is selected."""
     return spark.read.options(**options).format("binaryFile").load(pattern)
+
+
+def tails(spark: SparkSession, files: list[str], count: int) -> dict[str, bytes]:
+    """The last bytes of each file. A Connect server must read a file whole, so skips large ones."""
+    if is_connect(spark):
+        found = spark.read.format("binaryFile").load(list(map(literal, files)))
+        found = found.where(F.col("length") <= _LARGEST_READ_WHOLE)
+        end = F.expr(f"substring(content, -least(length(content), {count}))")
+        return {unquote(path): bytes(tail) for path, tail in found.select("path", end).collect()}
+    store = open_path(spark, files[0])[0]
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return dict(zip(files, pool.map(lambda file: store.tail(file, count), files), strict=True))
 
 
 def first_file(spark: SparkSession, path: str) -> str | None:

@@ -39,6 +39,7 @@ _TIMES = {
     *("created", "updated"),
 }
 _REMARKS = {"type", "kind", "relation", "status", "note", "notes", "description", "currency"}
+NUMBER = r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?"
 
 
 def plain(name: str) -> str:
@@ -81,4 +82,4 @@ def is_row_number(name: str) -> bool:
 
 
 def is_number(text: str | None) -> bool:
-    return bool(re.fullmatch(r"[-+]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?", (text or "").strip()))
+    return bool(re.fullmatch(NUMBER, (text or "").strip()))

@@ -5,6 +5,7 @@ session has to change.
 """
 
 from contextlib import suppress
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,6 +23,9 @@ from graphlab_spark.io.listing import files_of, whole_files
 from graphlab_spark.io.objects import spark_type
 
 _LONGEST_FOOTER = 32 << 20
+# The year 9999 in microseconds, which is 1978 in nanoseconds.
+_LARGEST_COARSE_TIME = 254 * 10**15
+_REMOTE_FOOTERS = 8  # Each costs a Spark job.
 
 
 def strict_reader(spark: SparkSession) -> DataFrameReader:
@@ -88,13 +92,26 @@ def _stored_type(kind: pa.DataType) -> T.DataType:
 
 def _require_one_unit(frame: DataFrame, times: list[str]) -> None:
     """Read as a number, a time in another unit would be off by decades."""
-    for file in files_of(frame) if times else []:
-        for field in _local_schema(frame.sparkSession, file) or []:
+    spark, files = frame.sparkSession, files_of(frame) if times else []
+    if len(files) < 2:
+        return
+    is_local = not is_connect(spark) and local_path(files[0])
+    for file in files if is_local else _with_early_times(frame, times):
+        for field in (_local_schema if is_local else _remote_schema)(spark, file) or []:
             if field.name in times and not (_is_nanoseconds(field.type) or field.type == pa.null()):
                 raise InputError(
                     f"The column {field.name!r} is {field.type} in {file}, but in nanoseconds in "
                     "other files. Write all the files with one schema."
                 )
+
+
+def _with_early_times(frame: DataFrame, times: list[str]) -> list[str]:
+    """The files whose times lie closest to 1970, as those in a coarser unit would seem to."""
+    sizes = (F.abs(quoted(name).cast("double")) for name in times)
+    largest = F.array_min(F.array(*(F.max(F.when(size > 0, size)) for size in sizes)))
+    by_file = frame.select("*", F.col("_metadata.file_path").alias("_file")).groupBy("_file")
+    early = by_file.agg(largest.alias("size")).where(F.col("size") < _LARGEST_COARSE_TIME)
+    return [unquote(row[0]) for row in early.sort("size", "_file").take(_REMOTE_FOOTERS)]
 
 
 def _as_time(field: pa.Field) -> Column:

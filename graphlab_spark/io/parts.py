@@ -12,7 +12,7 @@ from pyspark.errors import AnalysisException
 
 from graphlab_spark.errors import examples
 from graphlab_spark.files import is_connect, literal, local_path
-from graphlab_spark.io import headers, layout
+from graphlab_spark.io import headers, layout, listing
 from graphlab_spark.io.columns import Input
 from graphlab_spark.io.lines import is_wide, read_lines
 from graphlab_spark.io.sniffing import DELIMITERS
@@ -85,16 +85,22 @@ def _key(file: str) -> str:
 
 def refuse_cut_files(table: Input, files: list[str], codec: str) -> None:
     """A text file that was cut short shows it only by the missing end of its last line."""
-    if len(files) < 2 or is_wide(codec):
+    plain = [unquote(file) for file in files if not file.endswith(_COMPRESSED)]
+    if len(plain) < 2 or is_wide(codec):
         return
-    plain = [path for file in files if (path := _mounted(table, file))]
-    plain = [path for path in plain if path.suffix not in _COMPRESSED and path.stat().st_size]
-    cut = [path for path in plain if not _ends_a_line(path)]
-    if not cut or len(cut) == len(plain):
+    tails = listing.tails(table.raw.sparkSession, plain, _TYPED_BYTES + 1)
+    cut = sorted(file for file, tail in tails.items() if tail and tail[-1] not in b"\r\n")
+    if not cut or len(cut) == sum(map(bool, tails.values())):
         return
-    problem = f"have a file, {cut[0].name}, that ends in the middle of a line, unlike the others."
     # A person who types a small file may leave its last line so. A program does not.
-    if re.match(r"part|\d+_\d+", cut[0].name) or cut[0].stat().st_size > _TYPED_BYTES:
+    by_program = [
+        file
+        for file in cut
+        if re.match(r"part|\d+_\d+", _name(file)) or len(tails[file]) > _TYPED_BYTES
+    ]
+    name = _name((by_program or cut)[0])
+    problem = f"have a file, {name}, that ends in the middle of a line, unlike the others."
+    if by_program:
         raise table.error(f"{problem} Write it again, or end its last line if it is whole.")
     log.warning("%s %s It may be cut short.", table.subject, problem)
 
@@ -171,9 +177,3 @@ def _head(table: Input, file: str, codec: str, count: int) -> list[str]:
             f"have a file that cannot be read, {path.name}: {error}. Write it again, or check "
             f"{flag_for(table.role, 'encoding')}."
         ) from None
-
-
-def _ends_a_line(path: Path) -> bool:
-    with path.open("rb") as file:
-        file.seek(-1, io.SEEK_END)
-        return file.read() in b"\r\n"

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 import test_connect
 from every_method import CLASSIFIERS, EDGES, KNOWN
@@ -55,3 +56,29 @@ def test_a_previous_result_that_only_the_server_reaches(spark, remote):
     with pytest.raises(gl.GateError, match="does not reach its _manifest"):
         run()
     assert gl.facts(run(max_shrink=1))["previous"]["changed"] == 0
+
+
+def test_the_server_checks_and_decodes_the_files_that_only_it_reaches(
+    spark, tmp_path_factory, remote
+):
+    (home,) = tmp_path_factory.getbasetemp().glob("connect[0-9]")
+    folder = home / remote.rpartition("/")[2]
+    folder.mkdir()
+
+    def edges(pattern, **options):
+        graph = gl.Graph.from_edges(f"{remote}/{pattern}", **options)
+        return graph.feeds["edges 1"].frame.collect()
+
+    for name in ("part 0.csv", "part 1.csv"):
+        (folder / name).write_text("src,dst\n€œ,ab\n", "windows-1252")
+    assert edges("*.csv", encoding="windows-1252") == [("€œ", "ab")] * 2
+    (folder / "part 1.csv").write_text("src,dst\n€œ,a", "windows-1252")
+    with pytest.raises(gl.InputError, match=r"part 1\.csv, that ends in the middle"):
+        edges("*.csv", encoding="windows-1252")
+
+    for name, unit in (("a", "ns"), ("b", "us")):
+        times = pd.to_datetime(["2027-01-02"]).as_unit(unit)
+        EDGES[:1].assign(at=times).to_parquet(folder / f"{name}.parquet")
+    assert len(edges("a.parquet")) == 1
+    with pytest.raises(gl.InputError, match=r"'at'.*b\.parquet"):
+        edges("*.parquet")

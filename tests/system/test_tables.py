@@ -115,12 +115,19 @@ def test_nanosecond_times_and_uuids_are_read(spark, tmp_path, tmp_path_factory, 
     assert spark.sql("set").collect() == settings
 
 
-def test_files_with_times_in_two_units_are_refused(spark, tmp_path):
-    for name, unit in (("a", "ns"), ("b", "us")):
-        table = EDGES.append_column("at", pa.array([1, 2], pa.timestamp(unit)))
-        write(tmp_path / f"{name}.parquet", table)
-    with pytest.raises(gl.InputError, match=r"'at'.*b\.parquet"):
-        rows(spark, tmp_path)
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_files_with_times_in_two_units_are_refused(spark, tmp_path, tmp_path_factory, is_remote):
+    def add(name, unit, day):
+        times = pa.array(pd.to_datetime([day, None])).cast(pa.timestamp(unit))
+        write(tmp_path / f"{name}.parquet", EDGES.append_column("at", times))
+
+    path = through_hadoop(tmp_path, tmp_path_factory) if is_remote else tmp_path
+    add("a", "ns", "2027-01-02")
+    add("b", "ns", "1970-01-02")
+    assert rows(spark, path).where("at < '1971-01-01'").count() == 1
+    add("c d", "us", "2027-01-03")
+    with pytest.raises(gl.InputError, match=r"'at'.*c d\.parquet"):
+        rows(spark, path)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import scipy.io
 import graphlab_spark as gl
 from graphlab_spark.engine.failures import explained
 from graphlab_spark.io.columns import edge_columns, node_columns
+from graphlab_spark.io.feature_columns import feature_columns
 from graphlab_spark.io.reading import read
 
 CHAIN = [(f"n{i}", f"n{i + 1}") for i in range(400)]
@@ -166,10 +167,33 @@ def test_parts_in_a_remote_store(spark, tmp_path_factory, remote):
     spark.range(4, numPartitions=4).where("id > 1").selectExpr("id", "id + 1").write.csv(remote)
     assert rows() == 2  # Spark leaves its first part empty.
     extra = tmp_path_factory.getbasetemp() / remote.rpartition("/")[2] / "z 1.csv"
-    for content, message in [("", "empty file.*z 1.csv"), ("1;2\n", "delimiter.*z 1.csv")]:
+    for content, message in [
+        ("", "empty file.*z 1.csv"),
+        ("1;2\n", "delimiter.*z 1.csv"),
+        ("10,20\n" * 200 + "10,2", "z 1.csv, that ends in the middle"),
+    ]:
         extra.write_text(content)
         with pytest.raises(gl.InputError, match=message):
             rows()
+
+
+def features_in(spark, path, cells, **options):
+    rows = [(f"n{place}", "1", cell) for place, cell in enumerate(cells)]
+    path.write_text(text_of(rows, ";", ("id", "age", "size")))
+    table = node_columns(read(spark, gl.Source(path, **options), "features"), typed=False)
+    return list(feature_columns(table).used.values())[1:]
+
+
+@pytest.mark.parametrize("cells", [["12 kg", "", "7.5 kg"], ["$5", "$1,200.50"], ["5%", "10%"]])
+def test_a_feature_with_a_unit_is_not_left_out(spark, tmp_path, cells):
+    with pytest.raises(gl.InputError, match=r"unit in column 'size'.*--feature-columns"):
+        features_in(spark, tmp_path / "f.csv", cells)
+    assert features_in(spark, tmp_path / "f.csv", cells, feature_columns="age") == ["age"]
+
+
+def test_a_feature_that_starts_late_is_used_and_a_code_is_not(spark, tmp_path):
+    assert features_in(spark, tmp_path / "f.csv", [""] * 300 + ["4"]) == ["age", "size"]
+    assert features_in(spark, tmp_path / "f.csv", ["3G", "4G", "5G"]) == ["age"]
 
 
 def test_neo4j_nodes_have_their_type(spark, tmp_path):
