@@ -2,6 +2,8 @@
 
 import re
 
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField
@@ -42,6 +44,7 @@ class Replacement:
             if name in self.columns and (text := self.columns[name].metadata.get("comment")):
                 rows = rows.withMetadata(name, rows.schema[name].metadata | {"comment": text})
         settings = {k: v for k, v in settings.items() if not _DELTAS_OWN.match(k)} | comment
+        settings |= self._not_null_checks()
         # Delta 4.1 fails, after its commit, to tell the catalog a partitioned table's new columns.
         # The log is what readers go by, so such a table is replaced through its path.
         by_path = partitions and list(rows.schema) != list(self.columns.values())
@@ -53,7 +56,24 @@ class Replacement:
             writer = writer.partitionedBy(*map(_quoted, partitions))
         if clusters:
             writer = writer.clusterBy(*map(_quoted, clusters))
-        writer.createOrReplace()
+        try:
+            writer.createOrReplace()
+        except (PySparkException, Py4JError) as error:
+            if not (broken := re.search(r"CHECK constraint (.*) violated", str(error))):
+                raise
+            raise InputError(
+                f"The result breaks the constraint {broken[1]} of the table {self.table}, which "
+                "is unchanged. Drop the constraint, or choose another --out."
+            ) from None
+
+    def _not_null_checks(self) -> dict[str, str]:
+        """REPLACE makes every column nullable, so NOT NULL lives on as a CHECK constraint."""
+        required = [n for n, f in self.columns.items() if not f.nullable and n not in self.dropped]
+        keys = (re.sub(r"\W", "_", name.lower()) for name in required)
+        return {
+            f"delta.constraints.{key}_not_null": f"{_quoted(name)} IS NOT NULL"
+            for key, name in zip(keys, required, strict=True)
+        }
 
     def in_iceberg(self) -> None:
         retyped = [

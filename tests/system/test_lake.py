@@ -155,6 +155,35 @@ def test_a_table_follows_a_result_with_other_columns(spark, provider, place):
     assert dict(gl.rank(EDGES.astype(str), ["0"], **options).dtypes)["id"] == "string"
 
 
+def test_the_constraints_of_a_delta_table_outlive_a_replacement(spark):
+    first = gl.embed(EDGES, gl.Spectral(dim=2), out="table:first")
+    stored = json.dumps(manifest_of(spark, "first"))
+    spark.sql(
+        "CREATE TABLE strict (id bigint NOT NULL, vector array<float>, status string) USING delta "
+        f"TBLPROPERTIES ('graphlab.manifest' = r'{stored}')"
+    )
+    spark.sql("ALTER TABLE strict ADD CONSTRAINT small CHECK (id < 5000)")
+    options = {"out": "table:strict", "overwrite": True}
+    gl.embed(EDGES, gl.Spectral(dim=2), **options)
+    with pytest.raises(gl.InputError, match="breaks the constraint small"):
+        gl.embed(EDGES + 5000, gl.Spectral(dim=2), **options)
+    spark.sql("ALTER TABLE strict DROP CONSTRAINT small")
+    with pytest.raises(Exception, match="id_not_null"):
+        spark.sql("INSERT INTO strict VALUES (null, null, null)")
+    assert spark.table("strict").count() == first.count()
+
+
+def test_a_part_of_a_delta_table_does_not_bring_deleted_edges_back(spark, tmp_path):
+    edges = spark.range(4).selectExpr("id src", "id + 1 dst", "'d1' day")
+    edges.write.format("delta").partitionBy("day").save(f"{tmp_path}/t")
+    spark.sql(f"DELETE FROM delta.`{tmp_path}/t` WHERE src = 0")
+    for part in ("day=d1", "day=*"):
+        with pytest.raises(gl.InputError, match="Delta table"):
+            gl.Graph.from_edges(f"{tmp_path}/t/{part}")
+    live = gl.Graph.from_edges(f"{tmp_path}/t", where="day = 'd1'")
+    assert live.feeds["edges 1"].frame.count() == 3
+
+
 def test_a_store_that_answers_503_exits_with_1(spark, tmp_path, capsys):
     class Busy(BaseHTTPRequestHandler):
         def do_GET(self):
