@@ -25,8 +25,6 @@ _ARGUMENTS = {
     "labels": "known",
     "graph": "gl.Graph.load",
     "corpus": "gl.Graph.from_walks",
-    "no_header": "header=False",
-    "no_report": "report=False",
 }
 _TABLES = ("nodes", "features", "labels", "seeds", "priors", "exclude_nodes", "splits", "previous")
 # Quoted text is the user's own, so it is matched only to be passed over.
@@ -112,13 +110,16 @@ def _respelled(declared: dict[str, tuple[str, Field[Any]]], found: re.Match[str]
         return f"gl.{methods[word]}()"
     if name in _ARGUMENTS:
         return f"`{_ARGUMENTS[name]}`{rest}"
+    is_off = name.startswith("no_") and name not in declared
+    name = name.removeprefix("no_") if is_off else name
     table = next((t for t in _TABLES if name.startswith(f"{t}_") and name not in declared), "")
     name = name.removeprefix(f"{table}_")
     if name not in declared:
         return found[0]
     group, field = declared[name]
-    value = "True" if field.type is bool else _value(field, word or "")
-    if value and field.type is not bool:
+    is_switch = field.type in (bool, bool | None)
+    value = str(not is_off) if is_switch else _value(field, word or "")
+    if value and not is_switch:
         rest = ""
     if table:
         return f"gl.Source({_ARGUMENTS.get(table, table)}, {name}={value or '...'}){rest}"

@@ -139,7 +139,8 @@ def test_runs_leave_only_what_live_results_need(spark, known, tmp_path):
     gl.release(results[1])
     del results
     (root,) = Path(tmp_path).iterdir()
-    assert [folder.name.partition("-")[0] for folder in root.iterdir()] == ["result"]
+    left = [path.name for path in root.iterdir() if path.name != "graphlab-owner"]
+    assert [name.partition("-")[0] for name in left] == ["result"]
     assert derived.count() == 40
 
 

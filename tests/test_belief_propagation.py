@@ -172,7 +172,7 @@ def test_a_potential_may_name_its_classes_and_come_from_a_file(tmp_path):
     [
         ("[[1, 2], [3]]", "square matrix"),
         ([[1, -1], [-1, 1]], "none negative"),
-        ("absent.json", "Could not read --potential"),
+        ("absent.json", "Could not read `potential`"),
         ([[1, 2], [3, 4]], "not symmetric"),
         (np.ones((3, 3)), "3 rows, but there are 2 classes"),
     ],

@@ -94,7 +94,7 @@ def test_an_id_that_a_format_cannot_hold(spark, tmp_path):
 
 def test_gensim_is_refused_a_model_that_does_not_fit(spark):
     for execution in (gl.Execution(blocks=2), gl.Execution(memory="400m")):
-        with pytest.raises(gl.InputError, match="gensim holds the whole model"):
+        with pytest.raises(gl.InputError, match="trainer='gensim' holds the whole model"):
             gl.embed(EDGES, gl.DeepWalk(trainer="gensim"), execution=execution)
 
 

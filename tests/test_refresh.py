@@ -199,7 +199,7 @@ def test_one_command_serves_every_night_and_a_gate_keeps_the_last_output(spark, 
         (
             gl.Auto(),
             {"min_score": "accuracy=0.999,roc-auc=0.6"},
-            r"accuracy is 0\.\d+, under --min-score 0.999\.$",
+            r"accuracy is 0\.\d+, under min_score=0.999\.$",
         ),
         (
             gl.LabelSpreading(),
@@ -209,7 +209,7 @@ def test_one_command_serves_every_night_and_a_gate_keeps_the_last_output(spark, 
         (
             gl.Relational(max_iter=2),
             {"require_convergence": True, "min_coverage": 0.999},
-            "--min-coverage.*not converged",
+            "min_coverage=0.999.*not converged",
         ),
     ],
 )

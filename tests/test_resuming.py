@@ -80,7 +80,7 @@ def test_the_key_follows_the_partitions_of_a_corpus(spark):
         walks = spark.range(0, 40, 1, partitions).selectExpr("array(id, id + 1) as walk")
         graph = gl.Graph.from_walks(walks)
         run = Run(spark, graph.blueprint, graph.feeds, BUILD, None)
-        run.plan(Workspace.of(spark, None))
+        run.read(Workspace.of(spark, None))
         return run._resume_key()
 
     assert key(1) == key(1) != key(2)

@@ -71,14 +71,9 @@ def evaluate(
 
 def default_methods(has_labels: bool, directed: bool, multi_label: bool) -> list[type[Method]]:
     if not has_labels:
-        return [DeepWalk] if directed else [Spectral, DeepWalk]
+        return [Spectral, DeepWalk]
     beliefs = [] if multi_label else [BeliefPropagation]
-    return [
-        Auto,
-        Relational if directed else LabelSpreading,
-        *beliefs,
-        DeepWalk if directed else Spectral,
-    ]
+    return [Auto, Relational if directed else LabelSpreading, *beliefs, Spectral]
 
 
 def evaluate_job(

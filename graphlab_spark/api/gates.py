@@ -23,7 +23,7 @@ class Gates(Options):
     )
     max_drift: float | None = option(
         None,
-        "Against --previous: the most mean cosine distance, or share of changed labels.",
+        "Against --previous: the most drift of the vectors (0 to 1), or share of changed labels.",
         at_least=0,
     )
     max_shrink: float = option(

@@ -209,7 +209,8 @@ def _facts(recipe: Recipe, weighted: bool, reports: list[dict[str, Any]]) -> dic
             f"The edge columns {source!r} and {target!r} seem to name different things, but "
             f"{count['on_both_ends']:,} id(s) are in both, such as "
             f"{examples(key for report in reports for key in report['on_both_ends'])}. If they are "
-            "different nodes, give --src-type and --dst-type. If they are the same, --same-type."
+            "different nodes, give --src-type and --dst-type. If they are the same, give "
+            "--same-type."
         )
     if not count["arcs"]:
         raise InputError(

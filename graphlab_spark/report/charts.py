@@ -45,8 +45,8 @@ def charts(manifest: Manifest, sketches: dict[str, Any]) -> Iterator[Chart]:
     yield from _course(manifest)
     if counts := manifest.get("previous", {}).get("drift_histogram"):
         reading = (
-            "How far each vector moved. Near 0, models that were fitted on the old vectors still "
-            "work."
+            "How far each vector moved. A node whose old vector no longer fits its edges counts as "
+            "1. Near 0, models that were fitted on the old vectors still work."
         )
         yield Chart("Drift since the previous run", reading, _histogram(counts, "cosine distance"))
     if bins := manifest["graph"].get("degree_histogram"):

@@ -44,7 +44,7 @@ def drift_sentence(previous: Manifest) -> str:
     if "changed" in previous:
         change = f"{previous['changed']:,} of {previous['compared']:,} labels changed"
     else:
-        change = f"vectors moved by a mean cosine distance of {previous['drift']:.4f}"
+        change = f"the drift is {previous['drift']:.4f}, where 1 means that every node has moved"
     return f"Since the previous run, {change}."
 
 
