@@ -13,10 +13,9 @@ import graphlab_spark as gl
 from graphlab_spark import files
 from graphlab_spark.engine import owner
 from graphlab_spark.engine.failures import explained
+from graphlab_spark.engine.spark.checkpoints import Checkpoints
 from graphlab_spark.engine.workspace import Workspace
 from graphlab_spark.graph import code_digest
-from graphlab_spark.graph.graph import BUILD
-from graphlab_spark.graph.running import Run
 
 HELPERS = """
 def far(x): return x + 1
@@ -75,15 +74,24 @@ def test_the_key_is_the_same_in_another_process(monkeypatch):
     assert printed.strip() == digest_of_method(monkeypatch)
 
 
-def test_the_key_follows_the_partitions_of_a_corpus(spark):
-    def key(partitions):
-        walks = spark.range(0, 40, 1, partitions).selectExpr("array(id, id + 1) as walk")
-        graph = gl.Graph.from_walks(walks)
-        run = Run(spark, graph.blueprint, graph.feeds, BUILD, None)
-        run.read(Workspace.of(spark, None))
-        return run._resume_key()
+def test_a_corpus_resumes_rightly_in_other_partitions(spark, tmp_path, monkeypatch):
+    def run(partitions, out, **execution):
+        walks = spark.range(0, 40, 1, partitions).selectExpr("sequence(id, id + id % 5 + 2) walk")
+        execution = gl.Execution(blocks=2, workers=1, **execution)
+        method = gl.DeepWalk(dim=4, trainer="factorize")
+        return gl.embed(gl.Graph.from_walks(walks), method, execution=execution, out=tmp_path / out)
 
-    assert key(1) == key(1) != key(2)
+    def record_and_die(*checkpoint):
+        record(*checkpoint)
+        raise RuntimeError("the driver dies")
+
+    record = Checkpoints.record
+    with monkeypatch.context() as patch, pytest.raises(Exception, match="the driver dies"):
+        patch.setattr(Checkpoints, "record", record_and_die)
+        run(2, "resumed", checkpoint_interval=0)
+    resumed = run(3, "resumed")
+    assert gl.facts(resumed)["execution"]["resumed_from_checkpoint"] == 1
+    assert sorted(resumed.collect()) == sorted(run(1, "undisturbed").collect())
 
 
 def ended_process():
