@@ -4,9 +4,21 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax, xlogy
-from support import adjacency, classify, matrix, noisy_features, planted, priors_table, random_edges
+from support import (
+    adjacency,
+    block_graph,
+    classify,
+    matrix,
+    noisy_features,
+    planted,
+    priors_table,
+    random_edges,
+)
 
 from graphlab_spark import BeliefPropagation, InputError
+from graphlab_spark.classification.beliefs import Network
+from graphlab_spark.classification.schedules import EstimatedModel
+from graphlab_spark.engine import Engine
 
 
 def enumerate_marginals(weights, potential, priors):
@@ -73,6 +85,41 @@ def test_rounds_on_a_loopy_graph_match_a_naive_implementation(damping):
     assert_allclose(
         beliefs(edges, potential, priors, settings=settings, blocks=2), expected, atol=1e-5
     )
+
+
+@pytest.mark.parametrize("classes", [3, 8, 11])
+@pytest.mark.parametrize(("directed", "weighted"), [(False, False), (False, True), (True, True)])
+def test_keeping_messages_and_sending_them_give_the_same(monkeypatch, classes, directed, weighted):
+    rng, edges = np.random.default_rng(0), random_edges(0, 400, 600, weighted)
+    edges.loc[:300, "src"] = 7  # A row that is longer than a tile.
+    potential, priors = rng.uniform(0.7, 1, (classes, classes)), rng.dirichlet([1] * classes, 400)
+    given = edges, potential if directed else potential + potential.T, priors, {2: 1}
+    options = {"settings": {"max_iter": 4, "damping": 0.3}, "directed": directed}
+    kept = beliefs(*given, blocks=3, **options)
+    monkeypatch.setattr(Engine, "moves_state", True)
+    assert_allclose(kept, beliefs(*given, blocks=2, **options), atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [3, 20])
+@pytest.mark.parametrize(("directed", "weighted"), [(False, False), (False, True), (True, True)])
+def test_estimated_messages_match_a_naive_implementation(classes, directed, weighted):
+    rng, edges = np.random.default_rng(0), random_edges(0, weighted=weighted)
+    graph = block_graph(edges, blocks=3, directed=directed)
+    engine, links = graph.engine, adjacency(edges, directed=directed)
+    potential, priors = rng.uniform(0.3, 1, (classes, classes)), rng.dirichlet([1] * classes, 40)
+    potential = potential if directed else potential + potential.T
+    ids = engine.map(np.array, graph.keys)
+    logs = engine.map(np.log(priors).astype(np.float32).__getitem__, ids)
+    model = EstimatedModel(Network(graph), logs, potential, False)
+    state, earlier, current = model.start(), None, priors
+    for _ in range(4):
+        state, fresh = model.advance(state, 0), priors.copy()
+        for a, b in zip(*(links + links.T).nonzero(), strict=True):
+            psi = potential ** links[a, b] * potential.T ** (links[b, a] * directed)
+            fresh[a] *= psi @ (current[b] / (1 if earlier is None else earlier[a] @ psi))
+        earlier, current = current, fresh / fresh.sum(axis=1, keepdims=True)
+    found = softmax(engine.gather(model.log_beliefs(state)), axis=1)
+    assert_allclose(found, current[engine.gather(ids)], atol=1e-4)
 
 
 @pytest.mark.parametrize("elsewhere", [1e-9, 5, 1e9])

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlab_spark.classification import training
-from graphlab_spark.classification.beliefs import belief_footprint
 from graphlab_spark.classification.feature_signals import REDUCED, Opinion, opinions, ridge
 from graphlab_spark.classification.problem import Classifier, Known, Problem
 from graphlab_spark.classification.quality import HeldOut
@@ -19,6 +18,7 @@ from graphlab_spark.classification.reach import (
     nearest_seeds,
     only_reached,
 )
+from graphlab_spark.classification.schedules import estimate_footprint
 from graphlab_spark.classification.signals import (
     Signals,
     View,
@@ -59,11 +59,12 @@ class Auto(Classifier):
 
     def footprint(self, size: Size) -> Footprint:
         own = Footprint(per_node=64 * size.classes + 80, per_pulled_node=8 * size.classes)
+        own += Footprint(seconds=4e-8 * size.arcs * size.classes)
         if size.directed:
             own += Footprint(per_node=8 * size.classes, per_arc=16)
         believes = size.classes <= _MOST_BELIEF_CLASSES
         later = Spectral(dim=REDUCED if size.feature_columns else _spectral_dim(size.classes))
-        peak = later.footprint(size).or_later(belief_footprint(size) if believes else Footprint())
+        peak = later.footprint(size).or_later(estimate_footprint(size) if believes else Footprint())
         return own + peak.or_later(Footprint(per_arc=80 * size.directed)) + training.FOOTPRINT
 
     def predict(self, problem: Problem) -> Blocks[Array]:
@@ -187,7 +188,7 @@ def _signals(
     believes = classes <= _MOST_BELIEF_CLASSES and not problem.multi_label
     network = network_of(graph) if believes else None
     # A shuffle has a fixed cost, so views share theirs while they take little memory.
-    view_bytes = (24 * two_way.graph.arc_count + 100 * graph.node_count) * classes / engine.blocks
+    view_bytes = classes * graph.node_count * (100 / engine.blocks + 8)
     together = 1 if engine.blocks == 1 else max(int(min(engine.memory / 8, 200e6) / view_bytes), 1)
     for first in range(0, len(views), together):
         group = views[first : first + together]

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.classification import messages, training
+from graphlab_spark.classification import training
 from graphlab_spark.classification.affinity import learn_potential, path_counts, paths_seen
 from graphlab_spark.classification.base_scores import base_scores, or_else
 from graphlab_spark.classification.beliefs import (
     Model,
     Network,
     State,
-    belief_footprint,
     log_priors,
     softmax,
 )
@@ -21,8 +20,10 @@ from graphlab_spark.classification.log_messages import LogModel, needs_logarithm
 from graphlab_spark.classification.potentials import parse_potential, potential_matrix
 from graphlab_spark.classification.problem import Classifier, Known, Problem
 from graphlab_spark.classification.reach import has_evidence, nearest_seeds, only_reached
+from graphlab_spark.classification.schedules import belief_footprint, exact_model
 from graphlab_spark.classification.signals import log_degrees
 from graphlab_spark.classification.split_beliefs import network_of, over_hubs
+from graphlab_spark.classification.sum_product import NEVER
 from graphlab_spark.engine import Array, Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
 from graphlab_spark.graph.blocks import BlockGraph
@@ -89,7 +90,7 @@ class BeliefPropagation(Classifier):
             flat = np.ones(len(given))
             priors = flat if scores is None else engine.map(or_else, scores, flat / len(flat))
             model = _given_model(graph, engine.map(log_priors, problem.known, priors), given)
-        logs, outcome = self._settle(over_hubs(model))
+        logs, outcome = self._settle(model)
         report(engine, outcome)
         graph.refuse_rows(
             engine.map(_impossible, logs),
@@ -141,14 +142,14 @@ class BeliefPropagation(Classifier):
             potential = learn_potential(engine.total(path_counts(graph, shown)), graph.directed)
             trial_priors, best = engine.map(log_priors, shown, priors), np.inf
             for candidate in _STRENGTHS:
-                trial = over_hubs(Model(network, trial_priors, potential**candidate, True))
+                trial = exact_model(network, trial_priors, potential**candidate, True)
                 error = engine.total(engine.map(_squared_error, trial.after(_TRIAL_ROUNDS), hidden))
                 if error >= best:
                     break
                 strength, best = candidate, error
         potential = learn_potential(counts, graph.directed)
         engine.journal.record(potential=potential.round(4).tolist(), potential_strength=strength)
-        return Model(
+        return exact_model(
             network, engine.map(log_priors, problem.known, priors), potential**strength, True
         )
 
@@ -158,10 +159,10 @@ def _given_model(graph: BlockGraph, priors: Blocks[Array], potential: Array) -> 
     if graph.facts["weighted"]:
         unit, (lightest, heaviest) = graph.facts["mean_weight"], weight_range(graph)
         if needs_logarithms(potential, unit * lightest, unit * heaviest):
-            return LogModel(network_of(graph), priors, potential, False, unit)
+            return over_hubs(LogModel(network_of(graph), priors, potential, False, unit))
         weights = graph.engine.map(_weights_times, graph.links.parts, unit)
         graph = replace(graph, links=graph.links.reweighted(weights))
-    return Model(network_of(graph), priors, potential, False)
+    return exact_model(network_of(graph), priors, potential, False)
 
 
 def _weights_times(csr: Csr, unit: float) -> Array:
@@ -188,4 +189,4 @@ def _squared_error(logs: Array, hidden: Known) -> float:
 
 
 def _impossible(logs: Array) -> Array:
-    return np.flatnonzero(~(logs > messages.NEVER / 2).any(axis=1))
+    return np.flatnonzero(~(logs > NEVER / 2).any(axis=1))

@@ -1,31 +1,26 @@
 """The rounds of loopy belief propagation."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from graphlab_spark.classification import messages
-from graphlab_spark.classification.messages import NEVER, Wiring
+from graphlab_spark.classification.messages import Wiring
 from graphlab_spark.classification.problem import Known
-from graphlab_spark.engine import Array, Blocks, Footprint, Size, kernel, over_rows
+from graphlab_spark.classification.sum_product import NEVER, beliefs_of
+from graphlab_spark.engine import Array, Blocks, kernel, over_rows
 from graphlab_spark.graph.assembly import both_ways
 from graphlab_spark.graph.blocks import BlockGraph
-from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
 from graphlab_spark.linalg.tall import inner
 
 
 @dataclass(frozen=True)
 class State:
-    inbox: Blocks[Array]
+    inbox: Any  # the messages of the arcs
     field: Any = None  # 2 × classes: the mean belief at the far end of absent edges, out and in
-
-
-def belief_footprint(size: Size) -> Footprint:
-    row = 4 * size.classes
-    seconds = 3e-8 * size.arcs * row
-    own = Footprint(per_node=12 * row, per_arc=2 * row + 12, per_sent_arc=row, seconds=seconds)
-    return own + Footprint(per_arc=2 * row + 80, per_sent_arc=row) if size.directed else own
 
 
 class Network:
@@ -34,12 +29,15 @@ class Network:
     def __init__(self, graph: BlockGraph) -> None:
         engine = self.engine = graph.engine
         self.links = graph.links
-        inward: Any = np.empty(0, np.float32)
+        self.inward: Any = NO_WEIGHTS  # of each arc, the weight of its reverse
         if graph.directed:
-            inward = engine.map(getattr, both_ways(graph.links, 0, 1).rows, "weights")
+            self.inward = engine.map(getattr, both_ways(graph.links, 0, 1).rows, "weights")
             self.links = both_ways(graph.links, 1, 0)
-        self.wiring = engine.map(Wiring.of, self.links.rows, inward)
-        self.degrees = engine.map(_degrees, self.links.rows, inward)
+        self.degrees = engine.map(_degrees, self.links.rows, self.inward)
+
+    @cached_property
+    def wiring(self) -> Blocks[Wiring]:
+        return self.engine.map(Wiring.of, self.links.rows, self.inward)
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,8 @@ class Model:
 
     def log_beliefs(self, state: State) -> Blocks[Array]:
         network = self.network
-        args = (network.wiring, state.inbox, self.log_priors, network.degrees, self.potential)
-        return network.engine.map(_log_beliefs, *args, state.field)
+        args = network.wiring, state.inbox, self.log_priors, network.degrees
+        return network.engine.map(messages.log_beliefs, *args, self._absent(state.field))
 
     def change(self, before: State, after: State) -> Blocks[float]:
         return self.network.engine.map(messages.largest_change, before.inbox, after.inbox)
@@ -78,9 +76,16 @@ class Model:
         after = State(engine.map(messages.receive, arrived, before, damping))
         if not self.has_field:
             return after
-        # The field must lag as the messages do, or the two oscillate.
-        masses = engine.share(engine.map(_mass_at_ends, logs, network.degrees))
-        return replace(after, field=engine.map(_next_field, masses, state.field, damping))
+        return replace(after, field=self._field(engine.map(beliefs_of, logs), state, damping))
+
+    def _field(self, beliefs: Blocks[Array], state: State, damping: float) -> Blocks[Array]:
+        """The field must lag as the messages do, or the two oscillate."""
+        engine = self.network.engine
+        masses = engine.share(engine.map(_mass_at_ends, beliefs, self.network.degrees))
+        return engine.map(_next_field, masses, state.field, damping)
+
+    def _absent(self, field: Blocks[Array] | None) -> Blocks[Array]:
+        return self.network.engine.map(_absent, self.potential, field)
 
 
 def log_priors(known: Known, priors: Array) -> Array:
@@ -114,23 +119,16 @@ def _degrees(csr: Csr, inward: Array) -> Array:
     return np.stack([csr.sums(), incoming], axis=1)
 
 
-def _log_beliefs(
-    wiring: Wiring,
-    inbox: Array,
-    log_priors: Array,
-    degrees: Array,
-    potential: Array,
-    field: Array | None,
-) -> Array:
+def _absent(potential: Array, field: Array | None) -> Array:
     absent = np.zeros((2, len(potential)))
     if field is not None:
         at_sources, at_targets = field if field[1].any() else (field[0], field[0])
         absent[:] = potential @ at_targets, at_sources @ potential
-    return messages.log_beliefs(wiring, inbox, log_priors, degrees, absent)
+    return absent
 
 
-def _mass_at_ends(logs: Array, degrees: Array) -> Array:
-    return inner(degrees, softmax(logs))
+def _mass_at_ends(beliefs: Array, degrees: Array) -> Array:
+    return inner(degrees[: len(beliefs)], beliefs)
 
 
 def _next_field(masses: Array, before: Array | None, damping: float) -> Array:

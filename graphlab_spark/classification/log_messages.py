@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlab_spark.classification.beliefs import Model, State
-from graphlab_spark.classification.messages import NEVER, Wiring
+from graphlab_spark.classification.messages import Wiring
+from graphlab_spark.classification.sum_product import NEVER
 from graphlab_spark.engine import Array, Blocks, inline, kernel, over_rows
 from graphlab_spark.graph.arrays import joined
 

@@ -1,44 +1,35 @@
-"""Sum-product messages, one on each arc: the kernels of belief propagation."""
+"""Belief propagation that sends a message along each arc, from one block to another."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from graphlab_spark.classification.sum_product import (
+    NEVER,
+    RUN,
+    divided,
+    exponentiate,
+    floored,
+    multiply_run,
+    scale_of,
+    start_logs,
+    tables_of,
+    through_potential,
+)
 from graphlab_spark.engine import (
     Array,
     aligned_zeros,
-    inline,
     kernel,
     over_rows,
     over_spans,
     prefetch,
     uint64,
 )
-from graphlab_spark.engine.lanes import (
-    exp2,
-    exponent,
-    fma,
-    larger,
-    load,
-    load_first,
-    mantissa,
-    repeat,
-    smaller,
-    store,
-    store_first,
-    total,
-)
+from graphlab_spark.engine.lanes import load, load_first, store, store_first
 from graphlab_spark.graph.arrays import grouped, inverse, joined, starts
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
 
-# Stands for log 0. Unlike infinity, it can be taken out of a sum again.
-NEVER = -1e9
-# What is merely very unlikely stays above zero, so that only a true zero means impossible.
-_FLOOR = 1e-18
 _TILE = 64
-_RUN = 100  # So many mantissas have a product within float32.
-_LOG_2 = math.log(2)
 _FEW_CLASSES = 16  # For more, BLAS is faster.
 _VALUES_PER_CALL = 1 << 20
 _NO_SLOTS = np.empty(0, np.int64)
@@ -86,16 +77,9 @@ def log_beliefs(
 
 def send(wiring: Wiring, inbox: Array, logs: Array, potential: Array) -> list[Array]:
     """m(a→b)(j) = Σᵢ ψ(i,j) · belief of a (i) / m(b→a)(i), scaled to sum to 1."""
-    classes = len(potential)
-    tables = np.stack([potential, potential.T]) / potential.max()
-    is_weighted = len(wiring.outward) > 0
-    if is_weighted:
-        tables = np.log2(tables, out=np.full_like(tables, -1e30), where=tables > 0)
-    padding = ((0, 0), (0, -classes % 8), (0, -classes % 8))
-    tables = np.pad(tables, padding, constant_values=-1e30 * is_weighted).astype(np.float32)
+    tables, wide = tables_of(potential, len(wiring.outward) > 0)
     outbox = aligned_zeros(*inbox.shape)
     arcs = (wiring.outward, wiring.inward, wiring.read_at, wiring.sent_at)
-    wide = tables.shape[2] if classes > 8 else None
     over_rows(_send, wiring.indptr, *arcs, inbox, logs, tables, outbox, wide)
     return np.split(outbox, wiring.cuts)
 
@@ -133,40 +117,11 @@ def _multiply_in(
     absent: Array,
     logs: Array,
 ) -> None:
-    k, parts = inbox.shape[1], np.empty((3, 8), np.float32)
+    parts = np.empty((3, 8), np.float32)
+    start_logs(start, stop, log_priors, degrees, absent, logs)
     for i in range(start, stop):
-        for c in range(k):
-            logs[i, c] = (
-                log_priors[i, c] - degrees[i, 0] * absent[0, c] - degrees[i, 1] * absent[1, c]
-            )
-        for first in range(indptr[i], indptr[i + 1], _RUN):
-            for c in range(0, k, 8):
-                # A product would underflow, so its powers of two are counted apart.
-                product, twos, nonzero = repeat(1), repeat(0), repeat(0)
-                last = min(first + _RUN, indptr[i + 1])
-                for e in range(first, last):
-                    at = np.int64(read_at[uint64(e)]) if len(read_at) else e
-                    message = load_first(inbox, at * k + c, k - c)
-                    is_set = smaller(message * repeat(1e37), repeat(1))
-                    message = message + (repeat(1) - is_set)
-                    product, twos = product * mantissa(message), twos + exponent(message)
-                    nonzero = nonzero + is_set
-                store(parts, 0, mantissa(product))
-                store(parts, 8, twos + exponent(product))
-                store(parts, 16, repeat(last - first) - nonzero)
-                for j in range(min(k - c, 8)):
-                    logs[i, c + j] += (
-                        np.log(parts[0, j]) + parts[1, j] * _LOG_2 + parts[2, j] * NEVER
-                    )
-
-
-@inline
-def _exponentiate(logs: Array, out: Array) -> None:
-    top = logs[0]
-    for c in range(len(logs)):
-        top = max(top, logs[c])
-    for c in range(len(logs)):
-        out[c] = max(np.exp(np.float32(logs[c] - top)), 1e-36) if logs[c] - top > NEVER / 2 else 0
+        for first in range(indptr[i], indptr[i + 1], RUN):
+            multiply_run(inbox, read_at, first, min(first + RUN, indptr[i + 1]), parts, logs, i)
 
 
 @kernel
@@ -184,13 +139,11 @@ def _send(
     outbox: Array,
     wide: int | None,
 ) -> None:
-    """Arcs go through each of three steps a tile at a time.
-
-    `wide` is the padded number of classes, or None for 8, which compiles without loops over them.
-    """
+    """Arcs go through each of three steps a tile at a time."""
     k, width = inbox.shape[1], 8 if wide is None else wide
     cavities, messages = np.zeros((_TILE, width), np.float32), np.zeros((_TILE, width), np.float32)
-    belief, logs, row, has_zeros = np.zeros(width, np.float32), np.zeros(k), start - 1, False
+    belief, logs = np.zeros((1, width), np.float32), np.zeros((1, k))
+    row, has_zeros = start - 1, False
     for first in range(indptr[start], indptr[stop], _TILE):
         count = min(_TILE, indptr[stop] - first)
         for t in range(count):
@@ -201,9 +154,8 @@ def _send(
                     row += 1
                 has_zeros = False
                 for c in range(k):
-                    logs[c] = log_beliefs[row, c]
-                    has_zeros |= logs[c] < NEVER / 2
-                _exponentiate(logs, belief)
+                    has_zeros |= log_beliefs[row, c] < NEVER / 2
+                exponentiate(log_beliefs, row, belief, 0)
             at = read_at[uint64(e)] if len(read_at) else e
             # Dividing the other's message out cannot undo a zero, but logarithms can.
             undoes_zero = False
@@ -211,67 +163,24 @@ def _send(
                 undoes_zero |= inbox[at, c] == 0
             if undoes_zero:
                 for c in range(k):
-                    logs[c] = log_beliefs[row, c] - (
+                    logs[0, c] = log_beliefs[row, c] - (
                         np.log(inbox[at, c]) if inbox[at, c] else NEVER
                     )
-                _exponentiate(logs, cavities[t])
+                exponentiate(logs, 0, cavities, t)
             else:
                 for c in range(0, width, 8):
-                    theirs = larger(load_first(inbox, at * k + c, k - c), repeat(1e-37))
-                    store(cavities, t * width + c, load(belief, c) / theirs)
+                    theirs = load_first(inbox, at * k + c, k - c)
+                    store(cavities, t * width + c, divided(load(belief, c), theirs))
         if width > _FEW_CLASSES and not len(outward):
             np.dot(cavities, tables[0], messages)
         else:
-            _through_potential(cavities, tables, k, width, outward, inward, first, count, messages)
+            through_potential(cavities, tables, k, width, outward, inward, first, count, messages)
         for t in range(count):
             in_next_tile = min(first + t + _TILE, len(sent_at) - 1)
             prefetch(outbox, np.int64(sent_at[uint64(in_next_tile)]) * k)
-            sums, to = repeat(0), np.int64(sent_at[uint64(first + t)]) * k
+            scale, to = scale_of(messages, t, width), np.int64(sent_at[uint64(first + t)]) * k
             for j in range(0, width, 8):
-                sums = sums + load(messages, t * width + j)
-            scale = repeat(1) / repeat(max(total(sums), np.float32(1e-37)))
-            for j in range(0, width, 8):
-                store_first(outbox, to + j, k - j, _floored(load(messages, t * width + j) * scale))
-
-
-@inline
-def _through_potential(
-    cavities: Array,
-    tables: Array,
-    k: int,
-    width: int,
-    outward: Array,
-    inward: Array,
-    first: int,
-    count: int,
-    out: Array,
-) -> None:
-    """out[t] = cavities[t] · ψ^w. With weights, `tables` has log₂ ψ and its transpose."""
-    rows = cavities.reshape(-1)
-    for t in range(count):
-        for j in range(0, width, 8):
-            part = repeat(0)
-            for c in range(k):
-                psi = load(tables, c * width + j)
-                if len(outward):
-                    psi = psi * repeat(outward[uint64(first + t)])
-                    if len(inward):
-                        back = load(tables, (width + c) * width + j)
-                        psi = fma(back, repeat(inward[uint64(first + t)]), psi)
-                    psi = _raised(psi)
-                part = fma(repeat(rows[uint64(t * width + c)]), psi, part)
-            store(out, t * width + j, part)
-
-
-@inline
-def _raised(log2: Array) -> Array:
-    """2^log2, which is 0 only where the potential is."""
-    return larger(exp2(log2), exp2(larger(log2 * repeat(1e-6), repeat(-200)) - repeat(60)))
-
-
-@inline
-def _floored(message: Array) -> Array:
-    return larger(message, smaller(message * repeat(1e30), repeat(_FLOOR)))
+                store_first(outbox, to + j, k - j, floored(load(messages, t * width + j) * scale))
 
 
 @kernel

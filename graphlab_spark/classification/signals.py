@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification.affinity import learn_potential, path_counts
-from graphlab_spark.classification.beliefs import Model, Network, log_priors, softmax
+from graphlab_spark.classification.beliefs import Network, log_priors, softmax
 from graphlab_spark.classification.diffusion import neighbour_mean, parted, sources_of
 from graphlab_spark.classification.problem import Known, Problem
 from graphlab_spark.classification.reach import values_of_nearest
-from graphlab_spark.classification.split_beliefs import over_hubs
+from graphlab_spark.classification.schedules import EstimatedModel
 from graphlab_spark.classification.surroundings import Distances
 from graphlab_spark.classification.training import Sample
 from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.graph.arrays import layered
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.linalg.tall import side_by_side
@@ -91,17 +92,16 @@ def nearest_label(problem: Problem, distances: Distances) -> Blocks[Array]:
 
 def propagate_beliefs(problem: Problem, network: Network, views: list[View]) -> list[Signals]:
     graph, engine = problem.graph, problem.graph.engine
-    counted = [path_counts(graph, view.known) for view in views]
+    counted = engine.total(engine.map(layered, *(path_counts(graph, view.known) for view in views)))
     models = [
-        Model(
+        EstimatedModel(
             network,
             engine.map(log_priors, view.known, problem.prior),
-            learn_potential(engine.total(counts), graph.directed) ** 0.5,
+            learn_potential(counts, graph.directed) ** 0.5,
             True,
         )
         for view, counts in zip(views, counted, strict=True)
     ]
-    models = list(map(over_hubs, models))
     states = [model.start() for model in models]
     for _ in range(_BELIEF_ROUNDS):
         for v, model in enumerate(models):

@@ -5,13 +5,15 @@ the hub's belief, and sends the hub's messages.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from graphlab_spark.classification.beliefs import Model, Network, State
 from graphlab_spark.classification.log_messages import LogModel
-from graphlab_spark.classification.messages import NEVER, Wiring
+from graphlab_spark.classification.messages import Wiring
+from graphlab_spark.classification.sum_product import NEVER
 from graphlab_spark.engine import Array, Blocks
 from graphlab_spark.graph.arrays import inverse, starts
 from graphlab_spark.graph.assembly import both_ways, entries_of, holders
@@ -35,17 +37,19 @@ class _SplitNetwork(Network):
     def __init__(self, graph: BlockGraph) -> None:
         engine = self.engine = graph.engine
         self.links = graph.links
-        inward: Any = NO_WEIGHTS
+        self.inward = NO_WEIGHTS
         incoming: Any = 0
         if graph.directed:
             back = both_ways(graph.links, 0, 1)
-            inward, incoming = engine.map(getattr, back.parts, "weights"), back.sums()
+            self.inward, incoming = engine.map(getattr, back.parts, "weights"), back.sums()
             del back
             self.links = both_ways(graph.links, 1, 0)
-        links = self.links
-        place = links.columns, links.bounds, engine.numbers()
-        self.wiring = engine.map(_wiring, links.rows, inward, *place)
-        self.degrees = engine.map(_degrees, links.rows, incoming)
+        self.degrees = engine.map(_degrees, self.links.rows, incoming)
+
+    @cached_property
+    def wiring(self) -> Blocks[Wiring]:
+        place = self.links.columns, self.links.bounds, self.engine.numbers()
+        return self.engine.map(_wiring, self.links.rows, self.inward, *place)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,9 @@ class Engine(ABC):
     unless nothing else will read one.
     """
 
+    # Whether every value that is still in use travels with each exchange, as through a shuffle.
+    moves_state = False
+
     def __init__(self, blocks: int, journal: Journal | None = None, memory: int = 4 << 30) -> None:
         self.memory = memory  # what the work on one block may use
         self.blocks = blocks

@@ -56,7 +56,7 @@ class _Held:
 
 
 class ShuffleEngine(DeferredEngine):
-    keeps_order = False
+    keeps_order, moves_state = False, True
 
     def __init__(
         self,
