@@ -163,7 +163,7 @@ class Planner:
         size = replace(self.size, blocks=layout.blocks, budget=layout.budget)
         method = self.footprint(size)
         block_bytes, block_messages = _block_bytes(size, method)
-        if max(size.pulled, size.arcs / layout.blocks) > _MAX_BLOCK_ENTRIES:
+        if max(size.pulled, size.block_arcs) > _MAX_BLOCK_ENTRIES:
             block_bytes = 1 << 60
         peak = PROCESS_BYTES + math.ceil(layout.blocks / workers) * block_bytes
         working, capacity = PROCESS_BYTES + concurrent * block_bytes, None
@@ -214,7 +214,7 @@ def _sharing(cluster: Cluster, workers: int, shuffles: bool) -> int:
 def _block_bytes(size: Size, method: Footprint) -> tuple[int, float]:
     """The peak of one block, and what it is sent in a round."""
     blocks = size.blocks
-    nodes, arcs, pulled = size.nodes / blocks, size.arcs / blocks, size.pulled
+    nodes, arcs, pulled = size.nodes / blocks, size.block_arcs, size.pulled
     held = (size.input_bytes + 2 * size.feature_bytes) / blocks
     building = 2 * size.input_bytes / blocks + arcs * (56 if size.weighted else 24) + pulled * 96
     peak, messages = building, 0.0

@@ -11,6 +11,7 @@ from programs import OPERATIONS, counting, interpret
 from pyspark import TaskContext
 from runners import on_spark, on_threads
 
+import graphlab_spark as gl
 from graphlab_spark.engine import MemoryEngine
 from graphlab_spark.engine.errors import PeerLost
 from graphlab_spark.engine.spark.attempt import partition_keys
@@ -142,3 +143,11 @@ def test_a_stage_does_not_carry_the_history_of_the_job():
     stages = plan_stages([value], [])
     assert len(stages) == 49
     assert max(len(pickle.dumps(stage)) for stage in stages) < 500
+
+
+@pytest.mark.parametrize("mounted", [True, False])
+def test_inputs_that_spark_reads_in_one_task_are_all_read(spark, remote, mounted):
+    tables = [spark.createDataFrame([(n, n + 1)], ["src", "dst"]).coalesce(1) for n in range(3)]
+    execution = gl.Execution(work_dir=None if mounted else remote)
+    walks = gl.walk(gl.Graph.from_edges(tables), walks=1, execution=execution)
+    assert gl.facts(walks)["graph"]["edges"] == 3

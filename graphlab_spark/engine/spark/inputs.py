@@ -61,7 +61,7 @@ def _pack(packer: Packer, slot: int, batches: tasks.Batches) -> None:
         try:
             chunk = next(chunks)
         except StopIteration as end:
-            return rows.report((slot, addresses, end.value, Machine.this()))
+            return rows.report((slot, addresses, end.value, Machine.this()), slot)
         # A prime keeps neighbouring partitions from filling the same blocks. A retry may read
         # other rows, so each attempt has names of its own.
         block = task.partitionId() * 7919 + len(addresses)

@@ -46,9 +46,10 @@ def send(address: Address, value: Any) -> None:
         tasks.emit(rows)
 
 
-def report(value: Any) -> None:
-    """Send this task's one report to the driver."""
-    send(Address(tasks.context().partitionId(), REPORT), value)
+def report(value: Any, source: int = 0) -> None:
+    """Send a report to the driver. Spark may run the frames of a union in one task, so each of
+    those needs a `source` of its own."""
+    send(Address(tasks.context().partitionId(), REPORT, source), value)
 
 
 def of_batches(batches: tasks.Batches) -> Iterator[tuple[Any, ...]]:
@@ -82,4 +83,7 @@ def decode(rows: Any) -> Iterator[tuple[Address, Any]]:
 
 def in_order(rows: Any) -> list[Any]:
     """The values in these rows, in the order of their addresses."""
+    rows = list(rows)
+    if len({tuple(row[: len(NUMBERS)]) for row in rows}) < len(rows):
+        raise LostState.at("two tasks reported under one name")
     return [value for _, value in sorted(decode(rows), key=lambda pair: pair[0])]
