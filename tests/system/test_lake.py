@@ -159,17 +159,16 @@ def test_the_constraints_of_a_delta_table_outlive_a_replacement(spark):
     first = gl.embed(EDGES, gl.Spectral(dim=2), out="table:first")
     stored = json.dumps(manifest_of(spark, "first"))
     spark.sql(
-        "CREATE TABLE strict (id bigint NOT NULL, vector array<float>, status string) USING delta "
-        f"TBLPROPERTIES ('graphlab.manifest' = r'{stored}')"
+        "CREATE TABLE strict (id bigint, vector array<float>, status string NOT NULL) USING delta "
+        f"TBLPROPERTIES ('graphlab.manifest' = r'{stored}', "
+        "'delta.constraints.small' = 'id < 5000')"
     )
-    spark.sql("ALTER TABLE strict ADD CONSTRAINT small CHECK (id < 5000)")
     options = {"out": "table:strict", "overwrite": True}
     gl.embed(EDGES, gl.Spectral(dim=2), **options)
     with pytest.raises(gl.InputError, match="breaks the constraint small"):
         gl.embed(EDGES + 5000, gl.Spectral(dim=2), **options)
-    spark.sql("ALTER TABLE strict DROP CONSTRAINT small")
-    with pytest.raises(Exception, match="id_not_null"):
-        spark.sql("INSERT INTO strict VALUES (null, null, null)")
+    with pytest.raises(Exception, match="status_not_null"):
+        spark.sql("INSERT INTO strict VALUES (1, null, null)")
     assert spark.table("strict").count() == first.count()
 
 
