@@ -1,8 +1,10 @@
 import itertools
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from runners import on_threads
 from scipy.special import softmax, xlogy
 from support import (
     adjacency,
@@ -10,6 +12,7 @@ from support import (
     classify,
     matrix,
     noisy_features,
+    pack,
     planted,
     priors_table,
     random_edges,
@@ -17,8 +20,12 @@ from support import (
 
 from graphlab_spark import BeliefPropagation, InputError
 from graphlab_spark.classification.beliefs import Network
-from graphlab_spark.classification.schedules import EstimatedModel
-from graphlab_spark.engine import Engine
+from graphlab_spark.classification.schedules import EstimatedModel, PairedModel
+from graphlab_spark.engine import Engine, MemoryEngine
+from graphlab_spark.graph.blueprint import Blueprint, Program
+from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.packing import EdgePacker
+from graphlab_spark.linalg.tall import random_rows
 
 
 def enumerate_marginals(weights, potential, priors):
@@ -120,6 +127,30 @@ def test_estimated_messages_match_a_naive_implementation(classes, directed, weig
         earlier, current = current, fresh / fresh.sum(axis=1, keepdims=True)
     found = softmax(engine.gather(model.log_beliefs(state)), axis=1)
     assert_allclose(found, current[engine.gather(ids)], atol=1e-4)
+
+
+@pytest.mark.parametrize(("capacity", "interval"), [(None, 0), (0, 1e9)])
+def test_messages_that_change_in_place_survive_checkpoints_and_spills(capacity, interval):
+    scheme = IdScheme(pa.int64())
+    packer = EdgePacker(scheme)
+    chunks, tally = pack(packer, random_edges(0, nodes=2000, count=8000), partitions=2)
+
+    def program(engine):
+        found = []
+
+        def work(graph):
+            priors = engine.map(random_rows, graph.positions(), 3, np.uint64(1))
+            model = PairedModel(Network(graph), priors, 1 + np.eye(3), True)
+            found.append(engine.gather(model.after(6)))
+            return {}
+
+        parts = engine.map(lambda block: chunks[block::2], engine.numbers())
+        given = Blueprint(scheme, False), work, [], {"edges": packer}, {"edges": tally}
+        Program(*given)(engine, edges=parts)
+        return found[0]
+
+    resident = on_threads(program, 2, [2, 1], capacity, interval)[0]
+    assert np.array_equal(resident, program(MemoryEngine(2)))
 
 
 @pytest.mark.parametrize("elsewhere", [1e-9, 5, 1e9])

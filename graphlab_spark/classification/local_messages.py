@@ -197,5 +197,6 @@ def _replace(
             after = after + repeat(damping) * (before - after)
             largest = larger(largest, absolute(after - before))
             store(fresh, t * width + c, after)
-            store_first(kept, (first + t) * k + c, k - c, after)
+            # Whole lanes are stored faster. The next arcs overwrite what spills over.
+            store_first(kept, (first + t) * k + c, (count - t) * k - c, after)
     store(moved, 0, largest)

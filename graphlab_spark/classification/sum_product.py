@@ -161,4 +161,5 @@ def floored(message: Any) -> Any:
 @inline
 def _raised(log2: Any) -> Any:
     """2^log2, which is 0 only where the potential is."""
-    return larger(exp2(log2), exp2(larger(log2 * repeat(1e-6), repeat(-200)) - repeat(60)))
+    # The second term is about the floor, but negative for the -1e30 that stands for log 0.
+    return larger(exp2(log2), fma(log2, repeat(_FLOOR * 1e-8), repeat(_FLOOR)))
