@@ -67,9 +67,11 @@ class BeliefPropagation(Classifier):
             object.__setattr__(self, "potential", parse_potential(self.potential))
 
     def footprint(self, size: Size) -> Footprint:
-        own = belief_footprint(size) + feature_footprint(size)
+        given = self.potential
+        may_have_zeros = given is not None and (isinstance(given, dict) or not np.all(given))
+        own = belief_footprint(size, may_have_zeros) + feature_footprint(size)
         if self.potential is not None and size.weighted:  # Logarithms take 64 bits, and copies.
-            own += belief_footprint(size) + Footprint(per_arc=32 * size.classes)
+            own += belief_footprint(size, True) + Footprint(per_arc=32 * size.classes)
         return own + training.FOOTPRINT if self.potential is None or size.feature_columns else own
 
     def view(self, graph: BlockGraph) -> BlockGraph:

@@ -23,12 +23,13 @@ def exact_model(
     return PairedModel(network, log_priors, potential, has_field)
 
 
-def belief_footprint(size: Size) -> Footprint:
-    """Enough for either schedule of `exact_model`."""
+def belief_footprint(size: Size, may_have_zeros: bool = False) -> Footprint:
+    """For the schedule that `exact_model` will choose."""
     row = 4 * size.classes
-    seconds = (2e-8 if size.classes <= _FEW_CLASSES else 3e-8) * size.arcs * row
-    own = Footprint(per_node=12 * row, per_arc=2 * row + 12, per_sent_arc=row, seconds=seconds)
-    return own + Footprint(per_arc=2 * row + 80, per_sent_arc=row) if size.directed else own
+    own = Footprint(per_node=12 * row, per_arc=2 * row + 12, seconds=2e-8 * size.arcs * row)
+    sends_messages = may_have_zeros or size.classes > _FEW_CLASSES or size.moves_state
+    sent = Footprint(per_sent_arc=row) if sends_messages else Footprint(per_pulled_node=row)
+    return own + sent + Footprint(per_arc=2 * row + 80) + sent if size.directed else own + sent
 
 
 def estimate_footprint(size: Size) -> Footprint:

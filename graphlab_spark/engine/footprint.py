@@ -27,6 +27,7 @@ class Size:
     # The plan that is being weighed.
     blocks: int = 1
     budget: int = 0
+    moves_state: bool = False  # See `Engine.moves_state`.
     largest_degree: int = field(default=0, kw_only=True)
 
     @property

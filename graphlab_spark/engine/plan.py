@@ -38,6 +38,10 @@ class Layout:
 
     blocks: int
     budget: int  # the memory that the method may plan to use for a block
+    moves_state: bool = False  # whether it was planned for the shuffle
+
+    def applied_to(self, size: Size) -> Size:
+        return replace(size, **vars(self))
 
 
 @dataclass(frozen=True)
@@ -138,7 +142,7 @@ class Planner:
         for count in counts:
             if shuffles:
                 # The tasks of a shuffle run in waves and do not spill, so more of them need less.
-                cut = layout or Layout(count, memory)
+                cut = layout or Layout(count, memory, moves_state=True)
                 for tasks in dict.fromkeys([workers, *(n for n in _COUNTS if workers < n < count)]):
                     yield self._plan(cut, tasks, threads, math.inf, 1, slots=workers)
                 yield self._plan(cut, count, threads, math.inf, 1, slots=workers)
@@ -160,7 +164,7 @@ class Planner:
         slots: int | None = None,
     ) -> Plan:
         """`slots` is given for the shuffle: how many of the workers run at once."""
-        size = replace(self.size, blocks=layout.blocks, budget=layout.budget)
+        size = layout.applied_to(self.size)
         method = self.footprint(size)
         block_bytes, block_messages = _block_bytes(size, method)
         if max(size.pulled, size.block_arcs) > _MAX_BLOCK_ENTRIES:
@@ -186,7 +190,7 @@ class Planner:
     def _is_tiny(self, plan: Plan) -> bool:
         if self.execution.memory:
             return False
-        size = replace(self.size, blocks=plan.layout.blocks, budget=plan.layout.budget)
+        size = plan.layout.applied_to(self.size)
         phases = [replace(phase, fixed=0) for phase in self.footprint(size).phases()]
         return max(_block_bytes(size, phase)[0] for phase in phases) * size.blocks <= _TINY_BYTES
 

@@ -54,6 +54,7 @@ class Attempt:
         return Store(LOG_MEMORY, Path(directory), self.encrypts_spills)
 
     def run_on(self, engine: DeferredEngine) -> Outcome:
+        engine.moves_state = self.plan.layout.moves_state  # A resumed run must choose as before.
         try:
             chunks = {name: engine.deal(lengths) for name, lengths in self.inputs.items()}
             outputs = self.program(engine, **chunks)

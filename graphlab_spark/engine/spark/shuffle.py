@@ -56,7 +56,7 @@ class _Held:
 
 
 class ShuffleEngine(DeferredEngine):
-    keeps_order, moves_state = False, True
+    keeps_order = False
 
     def __init__(
         self,
