@@ -13,7 +13,7 @@ import pandas as pd
 import graphlab_spark as gl
 from benchmarks.harness import CACHE
 from graphlab_spark.cli.planted import write_planted
-from graphlab_spark.walks.job import Walks
+from graphlab_spark.walks.walk import Walks
 
 _TEN_ROUNDS: dict[str, Any] = {"max_iter": 10, "tol": 0}
 _FEATURES = 32

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from support import labels_table, run
 
 from graphlab_spark.api.gates import Gates
-from graphlab_spark.classification.job import Labelling, classify
+from graphlab_spark.classification.classify import Labelling, classify
 from graphlab_spark.errors import GateError
 
 

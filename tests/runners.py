@@ -8,18 +8,18 @@ from pathlib import Path
 from pyspark import cloudpickle
 
 from graphlab_spark.engine import Footprint, Journal, Size
-from graphlab_spark.engine.deferred import Checkpointing, Suspended
 from graphlab_spark.engine.execution import Execution
-from graphlab_spark.engine.monitor import Monitor
-from graphlab_spark.engine.network import Credentials
 from graphlab_spark.engine.plan import Planner
-from graphlab_spark.engine.resident import Member, ResidentEngine
-from graphlab_spark.engine.serial import pack, unpack
 from graphlab_spark.engine.spark.checkpoints import Checkpoints
+from graphlab_spark.engine.spark.monitor import Monitor
 from graphlab_spark.engine.spark.runner import Runner
-from graphlab_spark.engine.spill import Store
-from graphlab_spark.engine.worker import Placement
-from graphlab_spark.engine.workspace import Workspace
+from graphlab_spark.engine.spark.workspace import Workspace
+from graphlab_spark.engine.workers.deferred import Checkpointing, Suspended
+from graphlab_spark.engine.workers.network import Credentials
+from graphlab_spark.engine.workers.resident import Member, ResidentEngine
+from graphlab_spark.engine.workers.serial import pack, unpack
+from graphlab_spark.engine.workers.spill import Store
+from graphlab_spark.engine.workers.worker import Placement
 
 
 def on_spark(spark, function, checkpoints=None, footprint=None, **execution):

@@ -8,19 +8,19 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from graphlab_spark.classification.job import Labelling
-from graphlab_spark.classification.job import classify as classify_work
-from graphlab_spark.classification.rank import PageRank
-from graphlab_spark.classification.rank import rank as rank_work
-from graphlab_spark.embedding.job import embed as embed_work
+from graphlab_spark.classification.classify import Labelling
+from graphlab_spark.classification.classify import classify as classify_work
+from graphlab_spark.embedding.embed import embed as embed_work
 from graphlab_spark.engine import MemoryEngine
-from graphlab_spark.engine.kernels import use_threads
 from graphlab_spark.graph import store
-from graphlab_spark.graph.blueprint import Blueprint, Program
-from graphlab_spark.graph.feature_packing import FeaturePacker
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.graph.packing import EdgePacker, LabelPacker, NodePacker
-from graphlab_spark.graph.tally import Tally
+from graphlab_spark.ingest.encoders import EdgePacker, LabelPacker, NodePacker
+from graphlab_spark.ingest.features import FeaturePacker
+from graphlab_spark.ingest.statistics import Tally
+from graphlab_spark.kernels.threads import use_threads
+from graphlab_spark.ranking.pagerank import PageRank
+from graphlab_spark.ranking.pagerank import rank as rank_work
+from graphlab_spark.run.program import Blueprint, Program
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(

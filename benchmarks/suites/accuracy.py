@@ -14,7 +14,7 @@ from sknetwork.classification import DiffusionClassifier
 
 import graphlab_spark as gl
 from benchmarks.harness import CORES, row, table
-from graphlab_spark.classification.quality import calibration_error
+from graphlab_spark.classification.assessment.quality import calibration_error
 from graphlab_spark.classification.training import logistic
 
 NINE = [

@@ -12,7 +12,7 @@ import support
 
 import graphlab_spark as gl
 from benchmarks.harness import CORES, graph_path, peer, row, table, timed
-from graphlab_spark.engine.kernels import use_threads
+from graphlab_spark.kernels.threads import use_threads
 from graphlab_spark.walks import local
 from graphlab_spark.walks.steps import Bias, roads_of
 

@@ -24,7 +24,7 @@ from benchmarks.suites.accuracy import (
     random_splits,
     run,
 )
-from graphlab_spark.classification.job import Labelling
+from graphlab_spark.classification.classify import Labelling
 
 
 def embedded(name: str, method: Any, blocks: int = 1) -> tuple[np.ndarray, np.ndarray]:

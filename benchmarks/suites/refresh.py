@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 import graphlab_spark as gl
 from benchmarks.harness import CORES, graph_path, row, table, wanted
 from benchmarks.scoring import as_arrays, fit_scorer, top_k
-from graphlab_spark.embedding.job import embed
+from graphlab_spark.embedding.embed import embed
 from graphlab_spark.embedding.method import Embedder
-from graphlab_spark.graph.feature_packing import FeaturePacker
+from graphlab_spark.ingest.features import FeaturePacker
 
 ONE_LABEL = [
     *("cora_tadw", "citeseer_tadw", "wiki_tadw", "cora_planetoid", "citeseer_planetoid"),

@@ -10,8 +10,8 @@ from support import block_graph, embed
 import graphlab_spark as gl
 from benchmarks.harness import CORES, row, table, timed
 from benchmarks.scoring import as_arrays, top_k_f1
-from graphlab_spark.embedding.skipgram import spectral_start
-from graphlab_spark.engine.kernels import use_threads
+from graphlab_spark.embedding.skipgram.training import spectral_start
+from graphlab_spark.kernels.threads import use_threads
 from graphlab_spark.walks.corpus import WalkCorpus
 from graphlab_spark.walks.steps import roads_of
 

@@ -26,7 +26,7 @@ from benchmarks.harness import CORES, HERE, peer, row, script, timed, wanted
 from benchmarks.shapes import SHAPES, STRINGS, Shape, Work
 from graphlab_spark.cli import app
 from graphlab_spark.cli.spark import Connection, start
-from graphlab_spark.walks.job import Walks, walk
+from graphlab_spark.walks.walk import Walks, walk
 
 _NOT_THE_METHOD = ("total", "read", "start", "build", "labels", "write")
 

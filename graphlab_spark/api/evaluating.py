@@ -8,7 +8,8 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from graphlab_spark.api.jobs import classifier_footprint, labels_feed
+from graphlab_spark.api.computations import classifier_footprint, labels_feed
+from graphlab_spark.api.graph import Graph
 from graphlab_spark.caller import for_python
 from graphlab_spark.classification import Auto, BeliefPropagation, LabelSpreading, Relational
 from graphlab_spark.classification.problem import Classifier
@@ -17,18 +18,17 @@ from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Footprint, Size
 from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import InputError
-from graphlab_spark.evaluation import job as evaluation
-from graphlab_spark.evaluation.job import Protocol
-from graphlab_spark.graph.graph import Graph
-from graphlab_spark.graph.inputs import Feed
-from graphlab_spark.graph.job import Delivery, Job
-from graphlab_spark.graph.method import Method
-from graphlab_spark.graph.packing import LabelPacker
-from graphlab_spark.io.columns import Input, quoted
+from graphlab_spark.evaluation import evaluate as evaluation
+from graphlab_spark.evaluation.evaluate import Protocol
+from graphlab_spark.ingest.encoders import LabelPacker
+from graphlab_spark.ingest.inputs import Feed
 from graphlab_spark.io.manifests import Manifest
+from graphlab_spark.io.reading.columns import Input, quoted
+from graphlab_spark.methods.method import Method
 from graphlab_spark.options import split_options
 from graphlab_spark.report.page import render
 from graphlab_spark.report.tables import as_html, as_text, score_table
+from graphlab_spark.run.computation import Delivery, Job
 
 
 @dataclass(frozen=True, repr=False)

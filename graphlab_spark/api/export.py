@@ -12,9 +12,9 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from graphlab_spark.caller import for_python
 from graphlab_spark.engine.execution import show_bytes
-from graphlab_spark.engine.session import machine_memory
+from graphlab_spark.engine.spark.session import machine_memory
 from graphlab_spark.errors import InputError, examples
-from graphlab_spark.io.columns import id_text
+from graphlab_spark.io.reading.columns import id_text
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors

@@ -8,23 +8,23 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame
 
-from graphlab_spark.api import jobs
+from graphlab_spark.api import computations
 from graphlab_spark.api.gates import Gates
+from graphlab_spark.api.graph import Graph
 from graphlab_spark.api.previous import Previous
 from graphlab_spark.api.results import as_frame
 from graphlab_spark.caller import for_python
 from graphlab_spark.classification import CLASSIFIERS
-from graphlab_spark.classification.job import Labelling
+from graphlab_spark.classification.classify import Labelling
 from graphlab_spark.classification.problem import Classifier
-from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.embedding import EMBEDDERS, DeepWalk
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.graph import Graph
-from graphlab_spark.graph.job import Delivery
 from graphlab_spark.options import split_options
-from graphlab_spark.walks.job import Walks
+from graphlab_spark.ranking.pagerank import PageRank
+from graphlab_spark.run.computation import Delivery
+from graphlab_spark.walks.walk import Walks
 
 M = TypeVar("M")
 
@@ -47,7 +47,7 @@ def classify(
         options, Labelling, Previous, Gates, Delivery
     )
     graph, method = Graph.of(graph), chosen(method, Classifier, CLASSIFIERS)
-    job = jobs.classify_job(graph, known, priors, method, labelling, previous, gates)
+    job = computations.classify_job(graph, known, priors, method, labelling, previous, gates)
     return as_frame(graph.run(job, execution, delivery))
 
 
@@ -61,7 +61,9 @@ def rank(
     """
     method, gates, delivery = split_options(options, PageRank, Gates, Delivery)
     graph = Graph.of(graph)
-    return as_frame(graph.run(jobs.rank_job(graph, seeds, method, gates), execution, delivery))
+    return as_frame(
+        graph.run(computations.rank_job(graph, seeds, method, gates), execution, delivery)
+    )
 
 
 @for_python
@@ -73,10 +75,10 @@ def embed(
     **options: Any,
 ) -> DataFrame:
     """Give every node a vector. `options`: previous, freeze."""
-    previous, gates, delivery = split_options(options, jobs.Refreshing, Gates, Delivery)
+    previous, gates, delivery = split_options(options, computations.Refreshing, Gates, Delivery)
     graph = Graph.of(graph)
     method = DeepWalk() if method is None and "corpus" in graph.feeds else method
-    job = jobs.embed_job(graph, chosen(method, Embedder, EMBEDDERS), previous, gates)
+    job = computations.embed_job(graph, chosen(method, Embedder, EMBEDDERS), previous, gates)
     return as_frame(graph.run(job, execution, delivery))
 
 
@@ -85,7 +87,7 @@ def walk(graph: Any, *, execution: Execution | None = None, **options: Any) -> D
     """Random walks in the graph's own ids. `options`: walks, length, p, q, seed."""
     method, delivery = split_options(options, Walks, Delivery)
     graph = Graph.of(graph)
-    return as_frame(graph.run(jobs.walk_job(graph, method), execution, delivery))
+    return as_frame(graph.run(computations.walk_job(graph, method), execution, delivery))
 
 
 def chosen(given: Any, kind: type[M], choices: list[type[M]]) -> M:

@@ -11,18 +11,19 @@ from typing import Any, Self
 from pyspark.sql import SparkSession
 
 from graphlab_spark.api import results
-from graphlab_spark.engine.failures import explained
+from graphlab_spark.api.graph import Graph
+from graphlab_spark.engine.spark.failures import explained
 from graphlab_spark.errors import GateError, InputError, without_credentials
 from graphlab_spark.files import Files, is_connect, literal, open_path
-from graphlab_spark.graph.graph import Graph
-from graphlab_spark.graph.job import RESULT_FORMAT_VERSION
-from graphlab_spark.io import contents, manifests, presence, properties
-from graphlab_spark.io.columns import Input
+from graphlab_spark.io import manifests
 from graphlab_spark.io.manifests import MANIFEST, REPORT, TABLE_PREFIX, Manifest, quoted_table
-from graphlab_spark.io.publishing import finish_interrupted_swap
-from graphlab_spark.io.source import Source
-from graphlab_spark.io.swap import private_directory
+from graphlab_spark.io.publishing import contents, presence, properties
+from graphlab_spark.io.publishing.directories import finish_interrupted_swap
+from graphlab_spark.io.publishing.swap import private_directory
+from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.source import Source
 from graphlab_spark.options import Options, option
+from graphlab_spark.run.computation import RESULT_FORMAT_VERSION
 
 log = logging.getLogger("graphlab_spark")
 

@@ -3,6 +3,7 @@
 from graphlab_spark.api.evaluating import Evaluation, evaluate
 from graphlab_spark.api.export import export, to_keyed_vectors
 from graphlab_spark.api.functions import classify, embed, rank, walk
+from graphlab_spark.api.graph import Graph
 from graphlab_spark.api.results import facts, release
 from graphlab_spark.classification import (
     Auto,
@@ -12,12 +13,11 @@ from graphlab_spark.classification import (
     LabelSpreading,
     Relational,
 )
-from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.embedding import AANE, TADW, DeepWalk, Node2Vec, Spectral
 from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import GateError, GraphLabError, GraphLabWarning, InputError
-from graphlab_spark.graph.graph import Graph
-from graphlab_spark.io.source import Source
+from graphlab_spark.io.reading.source import Source
+from graphlab_spark.ranking.pagerank import PageRank
 
 __all__ = [
     "AANE",

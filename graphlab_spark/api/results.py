@@ -8,13 +8,15 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from graphlab_spark.caller import for_python
-from graphlab_spark.engine.failures import explained
+from graphlab_spark.engine.spark.failures import explained
 from graphlab_spark.errors import InputError, without_credentials
 from graphlab_spark.files import open_path
-from graphlab_spark.graph.job import Finished
-from graphlab_spark.io import lakes, manifests, properties
+from graphlab_spark.io import manifests
 from graphlab_spark.io.manifests import TABLE_PREFIX, Manifest
-from graphlab_spark.io.reading import is_frame, session_for
+from graphlab_spark.io.publishing import properties
+from graphlab_spark.io.reading import lakes
+from graphlab_spark.io.reading.opening import is_frame, session_for
+from graphlab_spark.run.computation import Finished
 
 # A frame derived from a result reads the same files, so those stay until `release`.
 _kept: list[Finished] = []

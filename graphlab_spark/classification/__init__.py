@@ -1,7 +1,7 @@
 """Labelling nodes: one file a method."""
 
-from graphlab_spark.classification.auto import Auto
-from graphlab_spark.classification.belief_propagation import BeliefPropagation
+from graphlab_spark.classification.auto.method import Auto
+from graphlab_spark.classification.bp.method import BeliefPropagation
 from graphlab_spark.classification.correct_smooth import CorrectAndSmooth
 from graphlab_spark.classification.iterative import IterativeClassification
 from graphlab_spark.classification.problem import Classifier

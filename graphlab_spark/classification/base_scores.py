@@ -6,7 +6,8 @@ import numpy as np
 
 from graphlab_spark.classification import training
 from graphlab_spark.classification.problem import Problem
-from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.engine import Blocks
+from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import Features
 
 

@@ -11,9 +11,10 @@ from functools import partial
 import numpy as np
 
 from graphlab_spark.classification.problem import Classifier, Known, Problem
-from graphlab_spark.engine import Array, Blocks, Footprint, Size, kernel
+from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
 from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.kernels import Array, kernel
 from graphlab_spark.options import option
 
 # Mass shrinks with each hop. It is held at this level, so that far nodes still count as reached.

@@ -8,11 +8,12 @@ import numpy as np
 from graphlab_spark.classification import training
 from graphlab_spark.classification.base_scores import base_scores, feature_sample
 from graphlab_spark.classification.problem import Classifier, Known, Problem
-from graphlab_spark.engine import Array, Blocks, Footprint, Size
+from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import iterate, report
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.assembly import transpose
 from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import feature_footprint
 from graphlab_spark.linalg.tall import Tall, scale_rows, side_by_side
 from graphlab_spark.options import option

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from graphlab_spark.classification.assessment.surroundings import undirected
 from graphlab_spark.classification.problem import Classifier, Known, Problem
 from graphlab_spark.classification.reach import has_evidence, nearest_seeds, values_of_nearest
-from graphlab_spark.classification.surroundings import undirected
-from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
+from graphlab_spark.kernels import Array
 
 
 def predict(method: Classifier, problem: Problem) -> Blocks[Array]:

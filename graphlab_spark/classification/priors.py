@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from graphlab_spark.classification.classes import class_number
 from graphlab_spark.classification.problem import Problem
-from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.engine import Blocks
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import Chunks
+from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import dense_rows, one_row_each
 from graphlab_spark.options import named_numbers
 

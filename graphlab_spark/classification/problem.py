@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphlab_spark.classification.classes import all_classes
-from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.engine import Blocks
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
-from graphlab_spark.graph.labels import check_classes
-from graphlab_spark.graph.weights import WeightedMethod
+from graphlab_spark.ingest.labels import check_classes
+from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import Features, features_of
+from graphlab_spark.methods.weights import WeightedMethod
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 
 from graphlab_spark.classification.problem import Known
-from graphlab_spark.engine import Array, Blocks, kernel, over_rows, uint64
-from graphlab_spark.graph.arrays import ranked, starts
+from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.assembly import rows_by_owner
 from graphlab_spark.graph.matrix import Csr, Matrix
+from graphlab_spark.kernels import Array, kernel, over_rows, uint64
+from graphlab_spark.kernels.arrays import ranked, starts
 
 UNREACHED = np.iinfo(np.int64).max
 HOP = 1 << 32

@@ -6,8 +6,9 @@ import numpy as np
 
 from graphlab_spark.classification.diffusion import Diffusion, neighbour_mean, parted, shares
 from graphlab_spark.classification.problem import Known, Problem
-from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.kernels import Array
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification.problem import Known, Problem
-from graphlab_spark.engine import Array, Blocks, Engine, Footprint, Size, over_spans
-from graphlab_spark.graph.sampling import stream
+from graphlab_spark.engine import Blocks, Engine, Footprint, Size
+from graphlab_spark.kernels import Array, over_spans
+from graphlab_spark.kernels.random_draws import stream
 from graphlab_spark.linalg.tall import Tall, random_rows
 
 MAX_ROWS = 200_000

@@ -24,10 +24,10 @@ from graphlab_spark.cli.status import Scheduling, StatusFile
 from graphlab_spark.cli.steps import STEPS, Step
 from graphlab_spark.cli.stopping import Signals, Stopped
 from graphlab_spark.cli.summary import summarise
-from graphlab_spark.engine.failures import explained
+from graphlab_spark.engine.spark.failures import explained
 from graphlab_spark.errors import GraphLabError, InputError
-from graphlab_spark.io.reading import read
-from graphlab_spark.io.source import Source
+from graphlab_spark.io.reading.opening import read
+from graphlab_spark.io.reading.source import Source
 from graphlab_spark.options import Options, option
 
 _HELP = """Label the nodes of a big graph, or turn them into vectors, on Spark.

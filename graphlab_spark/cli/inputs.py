@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, fields
 from typing import Any
 
+from graphlab_spark.api.graph import Cleaning, Graph
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.graph import Cleaning, Graph
-from graphlab_spark.io.source import EdgeColumns, NodeColumns, Reading, Source
+from graphlab_spark.io.reading.source import EdgeColumns, NodeColumns, Reading, Source
 from graphlab_spark.options import Options, flag, option, split_options
 
 Values = Mapping[str, Any]  # the options that the user gave

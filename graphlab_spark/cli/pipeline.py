@@ -15,9 +15,9 @@ from graphlab_spark.cli.inputs import Values, open_graph, source_of
 from graphlab_spark.cli.steps import STEPS, Step
 from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import GraphLabError, InputError, suggestion
-from graphlab_spark.graph.job import Finished
-from graphlab_spark.graph.running import default_work_dir
 from graphlab_spark.options import require_known
+from graphlab_spark.run.computation import Finished
+from graphlab_spark.run.course import default_work_dir
 
 log = logging.getLogger("graphlab_spark")
 

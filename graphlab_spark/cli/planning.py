@@ -3,20 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphlab_spark.api.jobs import labels_feed
+from graphlab_spark.api.computations import labels_feed
 from graphlab_spark.cli import spark
 from graphlab_spark.cli.inputs import LabelInputs, Values, open_graph, source_of
 from graphlab_spark.cli.spark import Connection
 from graphlab_spark.cli.steps import STEPS, Step
-from graphlab_spark.engine import Size, session
+from graphlab_spark.engine import Size
 from graphlab_spark.engine.execution import MAX_BLOCKS, Execution, show_bytes
 from graphlab_spark.engine.plan import Cluster, Plan, Planner
-from graphlab_spark.engine.spark import cluster, overhead
-from graphlab_spark.engine.workspace import Workspace
+from graphlab_spark.engine.spark import cluster, overhead, session
+from graphlab_spark.engine.spark.workspace import Workspace
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.job import Job
-from graphlab_spark.graph.running import Run
 from graphlab_spark.options import Options, option
+from graphlab_spark.run.computation import Job
+from graphlab_spark.run.course import Run
 
 
 @dataclass(frozen=True, kw_only=True)

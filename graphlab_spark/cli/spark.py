@@ -19,7 +19,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from graphlab_spark.cli import resources
-from graphlab_spark.engine import session
+from graphlab_spark.engine.spark import session
 from graphlab_spark.errors import GraphLabError, InputError, without_credentials
 from graphlab_spark.options import Options, option
 

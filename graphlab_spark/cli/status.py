@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 
 from graphlab_spark.cli import spark
 from graphlab_spark.cli.spark import Connection
-from graphlab_spark.engine.failures import explained
+from graphlab_spark.engine.spark.failures import explained
 from graphlab_spark.errors import InputError, without_credentials
 from graphlab_spark.files import local_path, open_path
 from graphlab_spark.options import Options, option

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any
 
-from graphlab_spark.api import jobs
+from graphlab_spark.api import computations
 from graphlab_spark.api.evaluating import default_methods, evaluate_job
 from graphlab_spark.api.gates import Gates
+from graphlab_spark.api.graph import BUILD, Cleaning, Graph
 from graphlab_spark.api.previous import Previous
 from graphlab_spark.classification import CLASSIFIERS
-from graphlab_spark.classification.job import Labelling
+from graphlab_spark.classification.classify import Labelling
 from graphlab_spark.classification.problem import Classifier
-from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.cli.inputs import (
     ClassifyInputs,
     CorpusInputs,
@@ -26,14 +26,14 @@ from graphlab_spark.cli.inputs import (
 from graphlab_spark.embedding import EMBEDDERS
 from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import InputError, suggestion
-from graphlab_spark.evaluation.job import Protocol
-from graphlab_spark.graph.graph import BUILD, Cleaning, Graph
-from graphlab_spark.graph.job import Delivery, Finished, Job
-from graphlab_spark.graph.method import Method
-from graphlab_spark.io.source import EdgeColumns, NodeColumns, Reading
+from graphlab_spark.evaluation.evaluate import Protocol
+from graphlab_spark.io.reading.source import EdgeColumns, NodeColumns, Reading
+from graphlab_spark.methods.method import Method
 from graphlab_spark.options import Options, flag, require_known
+from graphlab_spark.ranking.pagerank import PageRank
 from graphlab_spark.report.page import render
-from graphlab_spark.walks.job import Walks
+from graphlab_spark.run.computation import Delivery, Finished, Job
+from graphlab_spark.walks.walk import Walks
 
 GRAPH_GROUPS = (GraphInputs, Cleaning, EdgeColumns, NodeColumns, Reading)
 
@@ -144,7 +144,7 @@ STEPS = [
         graphlab-spark classify --edges edges.parquet --labels labels.parquet --out result
         graphlab-spark classify --graph saved --labels fraud.csv --positive true --out scored
         """,
-        lambda graph, method, values: jobs.classify_job(
+        lambda graph, method, values: computations.classify_job(
             graph,
             source_of("labels", values),
             source_of("priors", values),
@@ -163,7 +163,7 @@ STEPS = [
 
         graphlab-spark rank --edges edges.parquet --seeds fraud.csv --top 1000 --out suspects
         """,
-        lambda graph, method, values: jobs.rank_job(
+        lambda graph, method, values: computations.rank_job(
             graph, source_of("seeds", values), method, Gates.pick(values)
         ),
         (SeedInputs, Gates),
@@ -177,10 +177,10 @@ STEPS = [
         graphlab-spark embed --edges edges.parquet --out vectors
         graphlab-spark embed --edges edges.parquet --method deepwalk --dim 64 --out vectors
         """,
-        lambda graph, method, values: jobs.embed_job(
-            graph, method, jobs.Refreshing.pick(values), Gates.pick(values)
+        lambda graph, method, values: computations.embed_job(
+            graph, method, computations.Refreshing.pick(values), Gates.pick(values)
         ),
-        (CorpusInputs, jobs.Refreshing, Gates),
+        (CorpusInputs, computations.Refreshing, Gates),
         methods=EMBEDDERS,
     ),
     Step(
@@ -189,7 +189,7 @@ STEPS = [
 
         graphlab-spark walk --edges edges.parquet --walks 5 --p 0.5 --q 2 --out corpus
         """,
-        lambda graph, method, values: jobs.walk_job(graph, method),
+        lambda graph, method, values: computations.walk_job(graph, method),
         methods=[Walks],
     ),
     Comparison(

@@ -1,10 +1,10 @@
 """The few lines that end a command."""
 
 from graphlab_spark.cli.console import tell
-from graphlab_spark.graph.job import Finished
 from graphlab_spark.io.manifests import Manifest
 from graphlab_spark.report.tables import as_text, score_table
 from graphlab_spark.report.verdict import drift_sentence
+from graphlab_spark.run.computation import Finished
 
 
 def summarise(finished: Finished, out: str) -> None:

@@ -5,20 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlab_spark.embedding.method import Embedder
-from graphlab_spark.engine import (
-    Array,
-    Blocks,
-    Footprint,
-    Size,
-    kernel,
-    over_rows,
-    over_spans,
-    prefetch,
-    uint64,
-)
-from graphlab_spark.engine.lanes import fma, load_first, repeat, total
+from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.kernels import Array, kernel, over_rows, over_spans, prefetch, uint64
+from graphlab_spark.kernels.lanes import fma, load_first, repeat, total
 from graphlab_spark.linalg.features import feature_footprint, features_of
 from graphlab_spark.linalg.svd import OVERSAMPLE, right_vectors, squared_norm
 from graphlab_spark.linalg.tall import Tall, row_norms, times, total_inner, unit_rows

@@ -7,9 +7,10 @@ today's neighbours than today's is, the node has moved.
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Engine
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.tall import row_norms
 
 # Of the likeness to its neighbours that today's vector has: yesterday's keeps so much of it at a

@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from graphlab_spark.embedding import cooccurrence, sharded_skipgram, skipgram, with_gensim
-from graphlab_spark.embedding.gradients import padded
 from graphlab_spark.embedding.method import Embedder
+from graphlab_spark.embedding.skipgram import cooccurrence, sharded, with_gensim
+from graphlab_spark.embedding.skipgram import training as skipgram
+from graphlab_spark.embedding.skipgram.gradients import padded
 from graphlab_spark.embedding.spectral import across_types
-from graphlab_spark.engine import Array, Blocks, Footprint, Size
+from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.kernels import Array
 from graphlab_spark.options import option
 from graphlab_spark.walks.batches import corpus_batches, walking_footprint
 from graphlab_spark.walks.walking import BiasedWalking, Walking
@@ -51,7 +53,7 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
         start = skipgram.start_footprint(size, self.dim)
         start += Footprint(seconds=4e-9 * steps * self.dim)
         if size.blocks > 1:
-            return start.or_later(sharded_skipgram.footprint(self, size, self.dim))
+            return start.or_later(sharded.footprint(self, size, self.dim))
         model = Footprint(per_node=12 * padded(self.dim) + 64, fixed=150 << 20)
         return start.or_later(model + walking_footprint(self, size, 0))
 
@@ -73,7 +75,7 @@ class DeepWalk(skipgram.Training, Walking, Embedder):
         return self._train(graph, skipgram.spectral_start(graph, self.dim, self.seed))
 
     def _train(self, graph: BlockGraph, start: Blocks[Array]) -> Blocks[Array]:
-        train = sharded_skipgram.train if graph.engine.blocks > 1 else skipgram.train
+        train = sharded.train if graph.engine.blocks > 1 else skipgram.train
         vectors = train(graph, self, self, start, self.dim)
         return across_types(graph, vectors, self.dim)
 

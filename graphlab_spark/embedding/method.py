@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.blocks import BlockGraph
-from graphlab_spark.graph.weights import WeightedMethod
+from graphlab_spark.kernels import Array
+from graphlab_spark.methods.weights import WeightedMethod
 from graphlab_spark.options import option
 
 

@@ -13,10 +13,11 @@ from graphlab_spark.embedding import change
 from graphlab_spark.embedding.change import ramp
 from graphlab_spark.embedding.spectral import without_direction
 from graphlab_spark.embedding.statuses import CARRIED, ISOLATED, PLACED, TRAINED
-from graphlab_spark.engine import Array, Blocks, Engine
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import dense_rows, one_row_each
 from graphlab_spark.linalg.tall import scale_rows, times, total_inner
 

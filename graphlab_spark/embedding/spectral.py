@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphlab_spark.embedding.method import Embedder
-from graphlab_spark.engine import Array, Blocks, Footprint, Size
+from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.graph.assembly import both_ways
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr, Matrix, power
+from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import feature_footprint, features_of
 from graphlab_spark.linalg.products import product, product_footprint
 from graphlab_spark.linalg.svd import OVERSAMPLE, axes, dominant_basis, principal

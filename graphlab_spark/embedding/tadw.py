@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlab_spark.embedding import cooccurrence
 from graphlab_spark.embedding.method import Embedder
-from graphlab_spark.engine import Array, Blocks, Footprint, Size
+from graphlab_spark.embedding.skipgram import cooccurrence
+from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import feature_footprint, features_of
 from graphlab_spark.linalg.products import Operator, product, product_footprint
 from graphlab_spark.linalg.svd import OVERSAMPLE, squared_norm

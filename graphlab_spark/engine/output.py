@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine.kernels import Array
 from graphlab_spark.engine.protocol import Blocks
+from graphlab_spark.kernels import Array
 
 PIECE_BYTES = 32 << 20
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from graphlab_spark.engine.execution import MAX_BLOCKS, Execution, parse_bytes, show_bytes
 from graphlab_spark.engine.footprint import MESSAGE_COPIES, PROCESS_BYTES, Footprint, Size
-from graphlab_spark.engine.worker import Placement
+from graphlab_spark.engine.workers.worker import Placement
 from graphlab_spark.errors import InputError
 
 MAX_NODES = 2**32 - 1

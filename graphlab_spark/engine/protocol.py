@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from graphlab_spark.engine.journal import Journal
-from graphlab_spark.engine.kernels import Array
+from graphlab_spark.kernels import Array
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)

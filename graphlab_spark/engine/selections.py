@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.engine.kernels import Array
+from graphlab_spark.kernels import Array
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification import training
+from graphlab_spark.classification.assessment.quality import RANKING, scores
 from graphlab_spark.classification.base_scores import feature_sample, or_else
 from graphlab_spark.classification.prediction import predict
 from graphlab_spark.classification.problem import Classifier, Known
-from graphlab_spark.classification.quality import RANKING, scores
-from graphlab_spark.classification.rank import PageRank
 from graphlab_spark.embedding.method import Embedder
-from graphlab_spark.engine import Array, Blocks
+from graphlab_spark.engine import Blocks
 from graphlab_spark.errors import InputError
 from graphlab_spark.evaluation.splits import Split
-from graphlab_spark.graph.weights import WeightedMethod
+from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import Features
 from graphlab_spark.linalg.tall import Tall
+from graphlab_spark.methods.weights import WeightedMethod
+from graphlab_spark.ranking.pagerank import PageRank
 
 Scores = dict[str, Any]
 _MOST_TRAINING_ROWS = 50_000

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.classification.quality import ranking
+from graphlab_spark.classification.assessment.quality import ranking
 from graphlab_spark.embedding.method import Embedder
-from graphlab_spark.engine import Array
 from graphlab_spark.errors import InputError
 from graphlab_spark.evaluation.labels import Scores
-from graphlab_spark.graph.arrays import mix_all
 from graphlab_spark.graph.assembly import Entries, assemble, entries_of
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.graph.sampling import stream
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.arrays import mix_all
+from graphlab_spark.kernels.random_draws import stream
 from graphlab_spark.linalg.tall import unit_rows
 
 _HELD_SHARE, _MOST_HELD = 0.1, 20_000

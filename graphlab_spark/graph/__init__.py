@@ -1,1 +1,1 @@
-"""The graph: ids, cleaning, blocks and the store. Only `graph` and `store` touch Spark."""
+"""The graph as blocks of arrays: its ids, how it is built, and how it is stored."""

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Engine, in_parallel, kernel
-from graphlab_spark.graph.arrays import grouped, joined, ranked, starts
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.graph.hubs import SplitMatrix, SplitRows, find_hubs, hub_numbers
 from graphlab_spark.graph.matrix import NO_HUBS, NO_WEIGHTS, Csr, Matrix
+from graphlab_spark.kernels import Array, in_parallel, kernel
+from graphlab_spark.kernels.arrays import grouped, joined, ranked, starts
 
 _ENTRIES_PER_SORT = 1 << 17
 # A block that needs this share of the nodes pulls them all, which spares picking out their rows.

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import Array, Blocks, Engine, Journal
+from graphlab_spark.engine import Blocks, Engine, Journal
 from graphlab_spark.errors import EXAMPLES, InputError, examples
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.assembly import rows_by_owner
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import Matrix
+from graphlab_spark.kernels import Array
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import Array, Blocks, Engine, in_parallel, kernel
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.errors import InputError, examples
 from graphlab_spark.graph import ids
-from graphlab_spark.graph.arrays import degree_bands, starts
 from graphlab_spark.graph.assembly import Entries, assemble, entries_of, hubs_among
 from graphlab_spark.graph.blocks import BlockGraph, Chunks, align, whole
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import Csr, Matrix
 from graphlab_spark.graph.numbering import number_nodes
+from graphlab_spark.kernels import Array, in_parallel, kernel
+from graphlab_spark.kernels.arrays import degree_bands, starts
 
 _HUBS = 10
 _EDGES_PER_CALL = 1 << 18

@@ -10,11 +10,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Engine, kernel
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.engine.selections import take
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.compact import Compact
 from graphlab_spark.graph.matrix import NO_SCALE, Csr, Matrix, concatenated, power
+from graphlab_spark.kernels import Array, kernel
+from graphlab_spark.kernels.compact import Compact
 
 
 def _refuse(*_: Any, **__: Any) -> NoReturn:

@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphlab_spark.engine import Array, in_parallel, kernel, uint64
-from graphlab_spark.graph.arrays import grouped, mix, mix_all, number, read_only, starts
+from graphlab_spark.kernels import Array, in_parallel, kernel, uint64
+from graphlab_spark.kernels.arrays import grouped, mix, mix_all, number, read_only, starts
 
 SEPARATOR = "\x1f"
 _SLICE = 1 << 17

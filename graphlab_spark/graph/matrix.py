@@ -7,20 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import (
-    Array,
-    Blocks,
-    Engine,
-    Selections,
-    aligned_zeros,
-    kernel,
-    over_rows,
-    prefetch,
-    uint64,
-)
-from graphlab_spark.engine.lanes import fma, load, load_first, repeat, store, store_first
-from graphlab_spark.graph.arrays import joined
-from graphlab_spark.graph.compact import Compact
+from graphlab_spark.engine import Blocks, Engine, Selections
+from graphlab_spark.kernels import Array, aligned_zeros, kernel, over_rows, prefetch, uint64
+from graphlab_spark.kernels.arrays import joined
+from graphlab_spark.kernels.compact import Compact
+from graphlab_spark.kernels.lanes import fma, load, load_first, repeat, store, store_first
 
 NO_WEIGHTS = np.empty(0, np.float32)
 NO_SCALE = np.empty(0, np.float32)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import Array, Blocks, Engine
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.errors import EXAMPLES
 from graphlab_spark.graph import ids
-from graphlab_spark.graph.arrays import inverse, starts
 from graphlab_spark.graph.blocks import Chunks
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.arrays import inverse, starts
 
 _SOURCE, _TARGET = 1, 2
 

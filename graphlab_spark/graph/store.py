@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import Array, Blocks, Engine, LazyPieces, Output, in_pieces
+from graphlab_spark.engine import Blocks, Engine, LazyPieces, Output, in_pieces
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.assembly import Entries, assemble, entries_of, hubs_among
 from graphlab_spark.graph.blocks import BlockGraph, Chunks, whole
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
 from graphlab_spark.graph.numbering import number_nodes
-from graphlab_spark.graph.packing import Columns, Packer
-from graphlab_spark.graph.tally import Tally
+from graphlab_spark.ingest.encoders import Columns, Packer
+from graphlab_spark.ingest.statistics import Tally
+from graphlab_spark.kernels import Array
 
 FORMAT_VERSION = 1
 ARCS = pa.schema([(name, pa.binary()) for name in ("rows", "counts", "columns", "weights")])

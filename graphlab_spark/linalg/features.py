@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphlab_spark.engine import Array, Blocks, Engine, Footprint, Size
+from graphlab_spark.engine import Blocks, Engine, Footprint, Size
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.arrays import mix_all, starts
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.building import degrees_of
-from graphlab_spark.graph.feature_packing import SPARSE_FORMS
-from graphlab_spark.graph.text import HASHED_COLUMNS
+from graphlab_spark.ingest.features import SPARSE_FORMS
+from graphlab_spark.ingest.text import HASHED_COLUMNS
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.arrays import mix_all, starts
 from graphlab_spark.linalg.scales import Amounts, Squeeze, shortened, usual_length
 from graphlab_spark.linalg.svd import right_vectors
 from graphlab_spark.linalg.tall import Tall, row_norms, times

@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graphlab_spark.engine import MESSAGE_COPIES, Array, Blocks, Footprint, Size, spare_memory
+from graphlab_spark.engine import MESSAGE_COPIES, Blocks, Footprint, Size, spare_memory
 from graphlab_spark.graph.blocks import BlockGraph
-from graphlab_spark.graph.compact import Compact, compact
 from graphlab_spark.graph.matrix import Csr, Matrix
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.compact import Compact, compact
 from graphlab_spark.linalg.tall import side_by_side
 
 Operator = Callable[[Blocks[Array]], Blocks[Array]]

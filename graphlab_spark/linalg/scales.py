@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlab_spark.engine import Array
-from graphlab_spark.graph.arrays import starts
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.arrays import starts
 from graphlab_spark.linalg.tall import Tall, row_norms
 
 _BULK = 0.9  # The quantile up to which values are taken to be ordinary.

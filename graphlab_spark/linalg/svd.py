@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Engine
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import power
-from graphlab_spark.graph.sampling import stream
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.random_draws import stream
 from graphlab_spark.linalg.products import Operator
 from graphlab_spark.linalg.tall import Tall, random_rows, times, total_inner
 

@@ -4,18 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.engine import (
-    Array,
-    Blocks,
-    Engine,
-    aligned_zeros,
-    in_parallel,
-    kernel,
-    over_spans,
-    spans,
-)
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.graph.matrix import power
-from graphlab_spark.graph.sampling import draw, fraction
+from graphlab_spark.kernels import Array, aligned_zeros, in_parallel, kernel, over_spans, spans
+from graphlab_spark.kernels.random_draws import draw, fraction
 
 Tall = Any  # a float32 array, or a SciPy CSR array
 

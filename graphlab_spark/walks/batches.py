@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Footprint, Size
-from graphlab_spark.graph.arrays import grouped, joined, starts
+from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.arrays import grouped, joined, starts
 from graphlab_spark.walks import copying, split_rows, travelling
 from graphlab_spark.walks.corpus import Corpus, Sentences, StoredCorpus, stored, walk_hashes
 from graphlab_spark.walks.steps import roads_of

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Engine, Size, spare_memory
+from graphlab_spark.engine import Blocks, Engine, Size, spare_memory
 from graphlab_spark.engine.protocol import T
-from graphlab_spark.graph.arrays import starts
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.arrays import starts
 from graphlab_spark.walks import local
 from graphlab_spark.walks.corpus import Sentences, WalkCorpus
 from graphlab_spark.walks.steps import Bias, Roads, roads_of

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from graphlab_spark.engine import Array, kernel
-from graphlab_spark.graph.arrays import mix, starts
+from graphlab_spark.kernels import Array, kernel
+from graphlab_spark.kernels.arrays import mix, starts
 from graphlab_spark.walks import local
 from graphlab_spark.walks.steps import Bias, Roads
 from graphlab_spark.walks.walking import Walking

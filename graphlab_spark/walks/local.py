@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from graphlab_spark.engine import Array, inline, kernel, over_spans, prefetch, uint64
-from graphlab_spark.graph.sampling import below, resolve
+from graphlab_spark.kernels import Array, inline, kernel, over_spans, prefetch, uint64
+from graphlab_spark.kernels.random_draws import below, resolve
 from graphlab_spark.walks.steps import (
     Bias,
     Roads,

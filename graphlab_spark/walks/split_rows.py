@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Engine, inline, kernel, uint64
-from graphlab_spark.graph.arrays import grouped, starts
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.graph.assembly import holders
 from graphlab_spark.graph.hubs import hub_numbers
 from graphlab_spark.graph.matrix import Matrix
-from graphlab_spark.graph.sampling import below
+from graphlab_spark.kernels import Array, inline, kernel, uint64
+from graphlab_spark.kernels.arrays import grouped, starts
+from graphlab_spark.kernels.random_draws import below
 from graphlab_spark.walks import copying, travelling
 from graphlab_spark.walks.local import NOWHERE
 from graphlab_spark.walks.steps import (

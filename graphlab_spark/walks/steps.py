@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Scalar, inline, uint64
 from graphlab_spark.graph.matrix import Csr
-from graphlab_spark.graph.sampling import alias_tables, below, draw, fraction, resolve
+from graphlab_spark.kernels import Array, Scalar, inline, uint64
+from graphlab_spark.kernels.random_draws import alias_tables, below, draw, fraction, resolve
 
 _SURE, _TRIAL, _COIN, _COUNT = range(4)
 

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.engine import Array, Blocks, Engine, in_parallel, kernel, over_spans, prefetch
-from graphlab_spark.graph.arrays import grouped, starts
+from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.graph.assembly import owners
-from graphlab_spark.graph.sampling import below, resolve
+from graphlab_spark.kernels import Array, in_parallel, kernel, over_spans, prefetch
+from graphlab_spark.kernels.arrays import grouped, starts
+from graphlab_spark.kernels.random_draws import below, resolve
 from graphlab_spark.walks.local import NOWHERE
 from graphlab_spark.walks.steps import (
     Bias,

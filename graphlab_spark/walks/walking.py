@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlab_spark.engine import Array
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr
-from graphlab_spark.graph.method import Method
-from graphlab_spark.graph.sampling import stream
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.random_draws import stream
+from graphlab_spark.methods.method import Method
 from graphlab_spark.options import option
 from graphlab_spark.walks.steps import Bias
 

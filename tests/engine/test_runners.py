@@ -16,7 +16,7 @@ from graphlab_spark.engine import MemoryEngine
 from graphlab_spark.engine.errors import PeerLost
 from graphlab_spark.engine.spark.attempt import partition_keys
 from graphlab_spark.engine.spark.checkpoints import Checkpoints
-from graphlab_spark.engine.stages import Deferred, plan_stages
+from graphlab_spark.engine.workers.stages import Deferred, plan_stages
 from graphlab_spark.errors import InputError
 from graphlab_spark.files import open_path
 

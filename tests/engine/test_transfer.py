@@ -9,12 +9,13 @@ import pytest
 from numpy.testing import assert_array_equal
 from pyarrow import flight
 
-from graphlab_spark.engine import Selections, serial
+from graphlab_spark.engine import Selections
 from graphlab_spark.engine.errors import LostState, PortsClosed
-from graphlab_spark.engine.network import Credentials, Inlet, Link
 from graphlab_spark.engine.spark import rows
-from graphlab_spark.engine.spill import Store
-from graphlab_spark.engine.worker import Address
+from graphlab_spark.engine.workers import serial
+from graphlab_spark.engine.workers.network import Credentials, Inlet, Link
+from graphlab_spark.engine.workers.spill import Store
+from graphlab_spark.engine.workers.worker import Address
 
 VALUE = {"large": np.arange(700_000), "small": np.ones(3), "empty": np.empty(0), "text": "é"}
 

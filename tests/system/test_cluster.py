@@ -36,8 +36,8 @@ from sessions import (
 
 import graphlab_spark as gl
 from graphlab_spark.engine import Footprint
-from graphlab_spark.engine.network import Credentials
 from graphlab_spark.engine.spark import barrier
+from graphlab_spark.engine.workers.network import Credentials
 
 WORK = "viewfs://lake/data/work"
 TWO = gl.Execution(blocks=2, work_dir=WORK)

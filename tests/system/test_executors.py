@@ -23,9 +23,9 @@ from sessions import executor_of, paused, ports_of, session
 import graphlab_spark as gl
 from graphlab_spark.engine import Footprint
 from graphlab_spark.engine.footprint import spare_memory
-from graphlab_spark.engine.kernels import thread_count
-from graphlab_spark.engine.network import Credentials
 from graphlab_spark.engine.spark import barrier
+from graphlab_spark.engine.workers.network import Credentials
+from graphlab_spark.kernels.threads import thread_count
 
 WORK = "viewfs://lake/data/work"
 SITE_SECRET = "not-a-real-secret"

@@ -12,9 +12,9 @@ from services import free_port, jars, running
 
 import graphlab_spark as gl
 from graphlab_spark.cli import main
-from graphlab_spark.io import properties
 from graphlab_spark.io.manifests import quoted_table
-from graphlab_spark.io.replacing import Replacement
+from graphlab_spark.io.publishing import properties
+from graphlab_spark.io.publishing.replacing import Replacement
 
 SECRET = "not-a-real-secret"
 

@@ -10,8 +10,8 @@ import pytest
 from pyarrow import orc
 
 import graphlab_spark as gl
-from graphlab_spark.io.columns import edge_columns
-from graphlab_spark.io.reading import read
+from graphlab_spark.io.reading.columns import edge_columns
+from graphlab_spark.io.reading.opening import read
 
 EDGES = pa.table({"src": [1, 2], "dst": [2, 3]})
 WRITERS = {

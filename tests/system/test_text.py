@@ -9,10 +9,10 @@ import pytest
 import scipy.io
 
 import graphlab_spark as gl
-from graphlab_spark.engine.failures import explained
-from graphlab_spark.io.columns import edge_columns, node_columns
-from graphlab_spark.io.feature_columns import feature_columns
-from graphlab_spark.io.reading import read
+from graphlab_spark.engine.spark.failures import explained
+from graphlab_spark.io.reading.columns import edge_columns, node_columns
+from graphlab_spark.io.reading.feature_columns import feature_columns
+from graphlab_spark.io.reading.opening import read
 
 CHAIN = [(f"n{i}", f"n{i + 1}") for i in range(400)]
 
@@ -232,5 +232,5 @@ def test_guesses_are_logged(rows_of, caplog, content, warning):
 
 
 def test_the_sniffer_is_not_loaded_with_the_package():
-    code = "import sys, graphlab_spark.io.reading; sys.exit('duckdb' in sys.modules)"
+    code = "import sys, graphlab_spark.io.reading.opening; sys.exit('duckdb' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -7,20 +7,20 @@ from pathlib import Path
 from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
-from graphlab_spark.engine.deferred import (
+from graphlab_spark.engine.journal import Journal
+from graphlab_spark.engine.output import Output
+from graphlab_spark.engine.plan import Plan
+from graphlab_spark.engine.spark import results
+from graphlab_spark.engine.spark.blobs import SavedValues
+from graphlab_spark.engine.workers.deferred import (
     LOG_MEMORY,
     Checkpointing,
     DeferredEngine,
     Position,
     Suspended,
 )
-from graphlab_spark.engine.journal import Journal
-from graphlab_spark.engine.output import Output
-from graphlab_spark.engine.plan import Plan
-from graphlab_spark.engine.spark import results
-from graphlab_spark.engine.spark.blobs import SavedValues
-from graphlab_spark.engine.spill import Store
-from graphlab_spark.engine.worker import Placement
+from graphlab_spark.engine.workers.spill import Store
+from graphlab_spark.engine.workers.worker import Placement
 from graphlab_spark.errors import GraphLabError
 
 # A program is called with an engine and, by name, the chunks of each input. It returns its tables

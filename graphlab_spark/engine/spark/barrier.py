@@ -14,23 +14,22 @@ from pyspark import BarrierTaskContext
 from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
 from pyspark.sql import DataFrame, SparkSession
 
-from graphlab_spark.engine import session
-from graphlab_spark.engine.allocator import reusing_memory
 from graphlab_spark.engine.errors import PortsClosed
 from graphlab_spark.engine.journal import Journal
-from graphlab_spark.engine.monitor import Monitor, ProgressFile
-from graphlab_spark.engine.resident import LEADER, Member, PeerLeft, ResidentEngine
-from graphlab_spark.engine.spark import blobs, cluster, rows, tasks
+from graphlab_spark.engine.spark import blobs, cluster, rows, session, tasks
 from graphlab_spark.engine.spark.attempt import Attempt, Outcome, partition_key
 from graphlab_spark.engine.spark.inputs import union
-from graphlab_spark.engine.spill import Store
-from graphlab_spark.engine.workspace import Workspace
+from graphlab_spark.engine.spark.monitor import Monitor, ProgressFile
+from graphlab_spark.engine.spark.workspace import Workspace
+from graphlab_spark.engine.workers.allocator import reusing_memory
+from graphlab_spark.engine.workers.resident import LEADER, Member, PeerLeft, ResidentEngine
+from graphlab_spark.engine.workers.spill import Store
 from graphlab_spark.errors import GraphLabError
 from graphlab_spark.files import is_connect
 
 if TYPE_CHECKING:  # A lone worker does without gRPC.
-    from graphlab_spark.engine.network import Credentials
     from graphlab_spark.engine.spark.coordinator import DriverPort
+    from graphlab_spark.engine.workers.network import Credentials
 
 SLOT_WAIT_SECONDS = 60
 
@@ -129,8 +128,8 @@ def _connected(task: _Task, workspace: Workspace, monitor: Monitor, stack: ExitS
     if workers == 1 and (task.progress_file or is_connect(spark)):
         return task
 
-    from graphlab_spark.engine.network import Credentials
     from graphlab_spark.engine.spark.coordinator import Coordinator, DriverPort
+    from graphlab_spark.engine.workers.network import Credentials
 
     credentials = Credentials.new(cluster.encrypts_traffic(spark))
     host = None if is_connect(spark) else session.setting(spark, "spark.driver.host")

@@ -19,10 +19,10 @@ from typing import Any, NamedTuple
 from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 
-from graphlab_spark.engine import serial
 from graphlab_spark.engine.spark import rows, tasks
-from graphlab_spark.engine.spill import Loader
-from graphlab_spark.engine.worker import Address, Parcel, Worker
+from graphlab_spark.engine.workers import serial
+from graphlab_spark.engine.workers.spill import Loader
+from graphlab_spark.engine.workers.worker import Address, Parcel, Worker
 from graphlab_spark.files import literal, local_path
 
 _LAST_BYTE = "1"

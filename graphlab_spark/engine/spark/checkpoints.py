@@ -5,10 +5,10 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 
-from graphlab_spark.engine.deferred import LOG, Position
 from graphlab_spark.engine.plan import Layout
 from graphlab_spark.engine.spark.blobs import SavedValues
-from graphlab_spark.engine.worker import Address
+from graphlab_spark.engine.workers.deferred import LOG, Position
+from graphlab_spark.engine.workers.worker import Address
 from graphlab_spark.files import Files
 
 _RECORD = ".checkpoint"

@@ -7,9 +7,8 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from graphlab_spark.engine import session
 from graphlab_spark.engine.plan import Cluster
-from graphlab_spark.engine.spark import overhead
+from graphlab_spark.engine.spark import overhead, session
 from graphlab_spark.engine.spark.machine import Machine
 from graphlab_spark.engine.spark.overhead import OVERHEAD, PYTHON_MEMORY, Settings
 from graphlab_spark.files import is_connect

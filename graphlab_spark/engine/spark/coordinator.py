@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyspark import BarrierTaskContext
 
 from graphlab_spark.engine.journal import Progress
-from graphlab_spark.engine.network import CONNECT_SECONDS, Credentials, Server
+from graphlab_spark.engine.workers.network import CONNECT_SECONDS, Credentials, Server
 
 _TICK_SECONDS = 0.5
 

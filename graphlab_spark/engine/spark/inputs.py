@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 
 from graphlab_spark.engine.spark import blobs, rows, tasks
 from graphlab_spark.engine.spark.machine import Machine
-from graphlab_spark.engine.worker import Address
-from graphlab_spark.engine.workspace import Folder, Workspace
+from graphlab_spark.engine.spark.workspace import Folder, Workspace
+from graphlab_spark.engine.workers.worker import Address
 
 # Turns one partition into chunks, and returns a small summary of it.
 Packer = Callable[[tasks.Batches], Generator[Any, None, Any]]

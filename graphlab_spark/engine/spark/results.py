@@ -11,13 +11,13 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_type
 from pyspark.sql.types import StructField, StructType
 
-from graphlab_spark.engine.deferred import DeferredEngine
 from graphlab_spark.engine.errors import LostState
-from graphlab_spark.engine.kernels import in_parallel
 from graphlab_spark.engine.output import Output, column_metadata
 from graphlab_spark.engine.spark import blobs
+from graphlab_spark.engine.workers.deferred import DeferredEngine
 from graphlab_spark.errors import GraphLabError
 from graphlab_spark.files import Files, literal, local_path, open_path
+from graphlab_spark.kernels import in_parallel
 
 _ROW_GROUP_BYTES = 16 << 20
 _REPETITIVE = ["type", "label", "status", "src_type", "dst_type"]

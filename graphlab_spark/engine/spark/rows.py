@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql.types import BinaryType, LongType, StructField, StructType
 
-from graphlab_spark.engine import serial
 from graphlab_spark.engine.errors import LostState
 from graphlab_spark.engine.spark import tasks
-from graphlab_spark.engine.worker import Address
+from graphlab_spark.engine.workers import serial
+from graphlab_spark.engine.workers.worker import Address
 
 NUMBERS = ["block", "slot", "source", "size", "offset"]
 SCHEMA = StructType(

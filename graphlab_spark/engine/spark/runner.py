@@ -11,16 +11,15 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql.types import StructType
 
-from graphlab_spark.engine import session
-from graphlab_spark.engine.deferred import Checkpointing
 from graphlab_spark.engine.errors import LostState
-from graphlab_spark.engine.monitor import Monitor
 from graphlab_spark.engine.plan import Cluster, Plan, Planner
-from graphlab_spark.engine.spark import barrier, blobs, cluster, results, shuffle
+from graphlab_spark.engine.spark import barrier, blobs, cluster, results, session, shuffle
 from graphlab_spark.engine.spark.attempt import Attempt, Outcome, Program
 from graphlab_spark.engine.spark.checkpoints import Checkpoints
 from graphlab_spark.engine.spark.inputs import Stash
-from graphlab_spark.engine.workspace import Workspace
+from graphlab_spark.engine.spark.monitor import Monitor
+from graphlab_spark.engine.spark.workspace import Workspace
+from graphlab_spark.engine.workers.deferred import Checkpointing
 
 log = logging.getLogger("graphlab_spark")
 

@@ -16,18 +16,17 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from graphlab_spark.engine import session
-from graphlab_spark.engine.allocator import reusing_memory
-from graphlab_spark.engine.deferred import DeferredEngine
 from graphlab_spark.engine.errors import LostState
 from graphlab_spark.engine.journal import Journal
 from graphlab_spark.engine.plan import Plan
-from graphlab_spark.engine.spark import blobs, rows, tasks
+from graphlab_spark.engine.spark import blobs, rows, session, tasks
 from graphlab_spark.engine.spark.attempt import Attempt, Outcome, partition_key
 from graphlab_spark.engine.spark.inputs import union
-from graphlab_spark.engine.spill import Store
-from graphlab_spark.engine.stages import Deferred, Stage, plan_stages
-from graphlab_spark.engine.worker import Address, Parcel, Worker
+from graphlab_spark.engine.workers.allocator import reusing_memory
+from graphlab_spark.engine.workers.deferred import DeferredEngine
+from graphlab_spark.engine.workers.spill import Store
+from graphlab_spark.engine.workers.stages import Deferred, Stage, plan_stages
+from graphlab_spark.engine.workers.worker import Address, Parcel, Worker
 from graphlab_spark.files import is_connect
 
 _EXCHANGES_PER_JOB = 12

@@ -16,8 +16,9 @@ import pyarrow as pa
 from pyspark import TaskContext
 from threadpoolctl import ThreadpoolController
 
-from graphlab_spark.engine.allocator import save_address_space
-from graphlab_spark.engine.kernels import kernel, use_threads
+from graphlab_spark.engine.workers.allocator import save_address_space
+from graphlab_spark.kernels import kernel
+from graphlab_spark.kernels.threads import use_threads
 
 Batches = Iterable[pa.RecordBatch]
 

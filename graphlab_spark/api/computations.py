@@ -1,0 +1,177 @@
+"""Each command as a `Job`, from its options. Python and the command line both start here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import functions as F
+
+from graphlab_spark.api.gates import Gates
+from graphlab_spark.api.graph import Graph
+from graphlab_spark.api.previous import Previous
+from graphlab_spark.classification.classify import Labelling, classify
+from graphlab_spark.classification.problem import Classifier
+from graphlab_spark.classification.training import sample_footprint
+from graphlab_spark.embedding import DeepWalk
+from graphlab_spark.embedding.embed import embed
+from graphlab_spark.embedding.method import Embedder
+from graphlab_spark.engine import Footprint, Size
+from graphlab_spark.errors import InputError
+from graphlab_spark.ingest.encoders import LabelPacker, NodePacker
+from graphlab_spark.ingest.features import FeaturePacker
+from graphlab_spark.ingest.inputs import Feed, arrow_type
+from graphlab_spark.ingest.statistics import MAX_CLASSES
+from graphlab_spark.io.manifests import Manifest
+from graphlab_spark.io.reading.columns import Input, label_columns
+from graphlab_spark.io.reading.feature_columns import feature_columns, prior_classes
+from graphlab_spark.methods.method import Method
+from graphlab_spark.options import Options, option
+from graphlab_spark.ranking.pagerank import PageRank, rank
+from graphlab_spark.report.page import render
+from graphlab_spark.run.computation import Job
+from graphlab_spark.walks.walk import Walks, walk
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refreshing(Previous):
+    """An earlier result."""
+
+    freeze: bool = option(False, "Keep the previous vectors exactly, and only place new nodes.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.freeze and self.given is None:
+            raise InputError("--freeze keeps the vectors of an earlier run. Give --previous.")
+
+
+def classify_job(
+    graph: Graph,
+    known: Any,
+    priors: Any,
+    method: Classifier,
+    labelling: Labelling,
+    previous: Previous,
+    gates: Gates,
+) -> Job:
+    method.require_suitable(graph.blueprint.directed, "features" in graph.feeds)
+    method.require_inputs(known is not None, priors is not None, labelling.multi_label)
+    gates.require_applicable("classify", previous.given is not None)
+    feeds, names = {}, None
+    if known is not None:
+        feeds["labels"] = labels_feed(graph, graph.node_table(known, "labels"))
+    if priors is not None:
+        table = feature_columns(graph.node_table(priors, "priors"))
+        names = prior_classes(table)
+        feeds["priors"] = Feed.of(table, FeaturePacker(graph.blueprint.scheme, form=table.form))
+    earlier, manifest = previous.open(graph, "classify")
+    if earlier:
+        feeds["previous"] = labels_feed(graph, earlier)
+    work = partial(classify, method, labelling, prior_classes=names, measure=bool(gates.min_score))
+    job = _job(
+        "classify",
+        work,
+        feeds,
+        method,
+        lambda size: size.nodes * (4 * size.classes + 32),
+        labelling,
+    )
+    return _gated(replace(job, footprint=partial(classifier_footprint, method)), gates, manifest)
+
+
+def rank_job(graph: Graph, seeds: Any, method: PageRank, gates: Gates) -> Job:
+    if method.type and not graph.blueprint.scheme.typed:
+        raise InputError(
+            "--type is for a graph whose nodes have types. Give --src-type and --dst-type."
+        )
+    gates.require_applicable("rank", False)
+    table = graph.node_table(seeds, "seeds")
+    feeds = {"seeds": Feed.of(table, NodePacker(graph.blueprint.scheme, table.used))}
+    return _gated(
+        _job("rank", partial(rank, method), feeds, method, lambda size: 48 * size.nodes),
+        gates,
+        None,
+    )
+
+
+def embed_job(graph: Graph, method: Embedder, previous: Refreshing, gates: Gates) -> Job:
+    if "corpus" in graph.feeds and type(method) is not DeepWalk:
+        raise InputError(
+            "A corpus is already walked, so its method is deepwalk, with any --trainer."
+        )
+    method.require_suitable(graph.blueprint.directed, "features" in graph.feeds)
+    gates.require_applicable("embed", previous.given is not None)
+    earlier, manifest = previous.open(graph, "embed")
+    feeds = {"previous": _vectors_feed(graph, earlier)} if earlier else {}
+    work = partial(embed, method, freeze=previous.freeze)
+    job = _job("embed", work, feeds, method, lambda size: size.nodes * 4 * method.dim)
+    job.parameters["freeze"] = previous.freeze
+    if earlier:
+        row = 4 * method.dim
+        copies = Footprint(per_node=7 * row, per_pulled_node=row)
+        job = replace(
+            job,
+            footprint=lambda size: (method.footprint(size) + Footprint(per_node=row)).or_later(
+                copies + Footprint(per_arc=60 * size.directed)
+            ),
+        )
+    return _gated(job, gates, manifest)
+
+
+def walk_job(graph: Graph, method: Walks) -> Job:
+    steps = method.walks * method.length
+    return _job("walk", partial(walk, method), {}, method, lambda size: 8 * size.nodes * steps)
+
+
+def labels_feed(graph: Graph, table: Input) -> Feed:
+    kind = arrow_type(label_columns(table), "label")
+    kind = pa.int64() if pa.types.is_null(kind) else kind
+    return Feed.of(table, LabelPacker(graph.blueprint.scheme, table.used, label_type=kind))
+
+
+def classifier_footprint(method: Method, size: Size) -> Footprint:
+    if not size.classes:
+        raise InputError("The labels table has no labels: it is empty, or all its labels are null.")
+    if size.classes > MAX_CLASSES:
+        raise InputError(
+            f"The labels have over {MAX_CLASSES:,} distinct values, which is the limit on classes. "
+            "If they are nearly unique, name the column of classes with --label-column."
+        )
+    return method.footprint(size) + sample_footprint(size)
+
+
+def _job(
+    command: str,
+    work: Any,
+    feeds: dict[str, Feed],
+    method: Method,
+    output_bytes: Callable[[Size], float],
+    *more: Options,
+) -> Job:
+    parameters = method.parameters() | {k: v for group in more for k, v in group.settings().items()}
+    return Job(
+        command,
+        work,
+        feeds,
+        method.footprint,
+        output_bytes,
+        parameters,
+        method.one_task_reason(),
+        render=render,
+    )
+
+
+def _gated(job: Job, gates: Gates, previous: Manifest | None) -> Job:
+    return replace(
+        job, gate=partial(gates.check, previous), parameters=job.parameters | gates.settings()
+    )
+
+
+def _vectors_feed(graph: Graph, table: Input) -> Feed:
+    if "vector" not in table.raw.columns:
+        raise table.error("have no column `vector`. Give --previous the output of embed.")
+    if "status" in table.raw.columns:
+        table.raw = table.raw.where("status is distinct from 'isolated'")
+    table.used["values"], table.columns["values"] = "vector", F.col("vector").cast("array<float>")
+    return Feed.of(table, FeaturePacker(graph.blueprint.scheme, adds_nodes=True))

@@ -1,0 +1,84 @@
+"""Measures a classification: on labels that are hidden from it, and against an earlier run."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphlab_spark.classification import training
+from graphlab_spark.classification.assessment.quality import HeldOut
+from graphlab_spark.classification.assessment.surroundings import Distances
+from graphlab_spark.classification.prediction import predict
+from graphlab_spark.classification.problem import Classifier, Known, Problem
+from graphlab_spark.engine import Blocks
+from graphlab_spark.graph.blocks import Chunks
+from graphlab_spark.kernels import Array
+
+_ENOUGH_HIDDEN = 2000
+_FEWEST_FOLDS, _MOST_FOLDS = 5, 20
+_MOST_WORK = 60_000_000  # runs × arcs × classes
+
+
+def with_labels(problem: Problem, known: Blocks[Known]) -> Problem:
+    engine = problem.graph.engine
+    counts = engine.total(engine.map(_counts, known))
+    return replace(problem, known=known, counts=counts[:-1], labelled=int(counts[-1]))
+
+
+def hold_out(method: Classifier, problem: Problem) -> HeldOut | None:
+    """Run the method again without one fold of the labels at a time, and keep what those got."""
+    if not problem.labelled:
+        return None
+    engine, lots = problem.graph.engine, training.draw_lots(problem, method.seed)
+    folds, used = _folds(problem)
+    sample = training.sample(problem, method.seed, training.rows_to_score(problem), used / folds)
+    probabilities = np.full_like(sample.targets, np.nan)
+    for fold in range(used):
+        hidden = (sample.lots * folds).astype(int) == fold
+        shown = engine.map(training.without_fold, problem.known, lots, folds, fold)
+        if hidden.any() and (fewer := with_labels(problem, shown)).labelled:
+            with engine.journal.aside():
+                probabilities[hidden] = sample.rows(predict(method, fewer))[hidden]
+    scored = ~np.isnan(probabilities[:, 0])
+    return HeldOut(sample, scored, probabilities[scored], Distances.of(problem))
+
+
+def compare_with_previous(problem: Problem, previous: Chunks, chosen: Blocks[Array]) -> None:
+    """`chosen` is nodes × classes: true where a node has the label today."""
+    graph, engine = problem.graph, problem.graph.engine
+    table = graph.sort_out(previous, "previous")[0]
+    compared, changed = engine.total(engine.map(_changes, table, chosen, problem.classes)).tolist()
+    engine.journal.extend(
+        "previous", compared=compared, changed=changed, drift=round(changed / compared, 5)
+    )
+
+
+def _folds(problem: Problem) -> tuple[int, int]:
+    """Into how many folds the labels are cut, and how many of them are hidden in turn.
+
+    A run without a large fold is less accurate than the published one, so the folds are as small
+    as the cost of the runs allows.
+    """
+    share = training.share_to_hide(problem, _ENOUGH_HIDDEN)
+    runs = max(_MOST_WORK // max(problem.graph.arc_count * len(problem.classes), 1), 1)
+    folds = int(np.clip(runs / share, _FEWEST_FOLDS, _MOST_FOLDS))
+    return folds, math.ceil(folds * share)
+
+
+def _counts(known: Known) -> Array:
+    return np.append(known.targets.sum(axis=0, dtype=np.float64), len(known.rows)).astype(int)
+
+
+def _changes(table: pa.Table, chosen: Array, classes: list[Any]) -> Array:
+    spelled = pa.array(classes).cast(pa.string())
+    numbers = (
+        pc.index_in(table["label"].cast(pa.string()), spelled).fill_null(len(classes)).to_numpy()
+    )
+    rows, places = np.unique(table["row"].to_numpy(), return_inverse=True)
+    before = np.zeros((len(rows), len(classes) + 1), bool)
+    before[places, numbers] = True
+    differs = before[:, -1] | (before[:, :-1] != chosen[rows]).any(axis=1)
+    return np.array([len(rows), differs.sum()])

@@ -1,0 +1,1 @@
+"""The default classifier, which weighs many cheap signals."""

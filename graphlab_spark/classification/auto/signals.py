@@ -1,0 +1,161 @@
+"""Cheap opinions about every node's class, for `auto` to weigh.
+
+A *view* is the labels with one fold hidden. A signal is read at the hidden nodes, to learn how far
+to trust it, and in the view with all the labels at every node, to predict.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphlab_spark.classification.assessment.surroundings import Distances
+from graphlab_spark.classification.bp.affinity import learn_potential, path_counts
+from graphlab_spark.classification.bp.beliefs import Network, log_priors, softmax
+from graphlab_spark.classification.bp.schedules import EstimatedModel
+from graphlab_spark.classification.diffusion import neighbour_mean, parted, sources_of
+from graphlab_spark.classification.problem import Known, Problem
+from graphlab_spark.classification.reach import values_of_nearest
+from graphlab_spark.classification.training import Sample
+from graphlab_spark.engine import Blocks
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.arrays import layered
+from graphlab_spark.linalg.tall import side_by_side
+
+_ALPHAS = (0.5, 0.9)
+_BELIEF_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class View:
+    known: Blocks[Known]
+    counts: Array  # its labelled nodes in each class
+    sample: Sample | None = None  # the only nodes at which its signals are read
+
+    def where_read(self, tall: Blocks[Array]) -> Blocks[Array]:
+        return self.sample.take(tall) if self.sample else tall
+
+
+Signals = dict[str, Blocks[Array]]
+
+
+def log_degrees(graph: BlockGraph) -> Blocks[Array]:
+    """Of each node, and of its neighbours on average."""
+    engine, links = graph.engine, graph.links
+    own = engine.map(_log_degree, links.rows)
+    return engine.map(side_by_side, own, links.mean(own))
+
+
+def spread_labels(problem: Problem, views: list[View], rounds: int) -> list[Signals]:
+    """Label counts at one hop, shares at one to three, and spreading at two strengths.
+
+    The graph is undirected. The views advance together, so that they share their shuffles.
+    """
+    graph, multi = problem.graph, problem.multi_label
+    engine, links, prior = graph.engine, graph.links, problem.prior
+    masses = [_mass_of(problem, view) for view in views]
+    found: list[Signals] = [
+        {"counts": engine.map(_log_counts, view.where_read(links.times(mass)), multi)}
+        for view, mass in zip(views, masses, strict=True)
+    ]
+    masses = [engine.map(_discount_hubs, links.rows, mass) for mass in masses]
+    sums: list[Any] = [None] * len(views)
+    for hop in range(1, rounds + 1):
+        for v, signals in enumerate(found):
+            masses[v] = engine.map(neighbour_mean, links.rows, links.pull(masses[v]))
+            read = views[v].where_read(masses[v])
+            sums[v] = engine.map(_add_terms, sums[v], read, hop)
+            if hop <= 3:
+                signals[f"hop {hop}"] = engine.map(_shares, read, prior, multi)
+    for signals, series in zip(found, sums, strict=True):
+        for alpha, mass in zip(_ALPHAS, engine.split(series, len(_ALPHAS)), strict=True):
+            signals[f"spreading {alpha}"] = engine.map(_shares, mass, prior, multi)
+        signals["log spreading"] = engine.map(_log_ratio, signals[f"spreading {alpha}"], prior)
+    return found
+
+
+def follow_arrows(problem: Problem, views: list[View]) -> list[Signals]:
+    """Label shares among the nodes that a node points to, which tells the two directions apart."""
+    engine, links, multi = problem.graph.engine, problem.graph.links, problem.multi_label
+    means = (view.where_read(links.mean(_mass_of(problem, view))) for view in views)
+    return [{"outward": engine.map(_shares, mean, problem.prior, multi)} for mean in means]
+
+
+def nearest_label(problem: Problem, distances: Distances) -> Blocks[Array]:
+    """The label of the nearest other labelled node, however far it is."""
+    engine, prior = problem.graph.engine, problem.prior
+    labels = engine.map(Known.dense, problem.known)
+    nearest = values_of_nearest(distances.links, distances.others, labels, prior)
+    return engine.map(log_ratio, nearest, prior)
+
+
+def propagate_beliefs(problem: Problem, network: Network, views: list[View]) -> list[Signals]:
+    graph, engine = problem.graph, problem.graph.engine
+    counted = engine.total(engine.map(layered, *(path_counts(graph, view.known) for view in views)))
+    models = [
+        EstimatedModel(
+            network,
+            engine.map(log_priors, view.known, problem.prior),
+            learn_potential(counts, graph.directed) ** 0.5,
+            True,
+        )
+        for view, counts in zip(views, counted, strict=True)
+    ]
+    states = [model.start() for model in models]
+    for _ in range(_BELIEF_ROUNDS):
+        for v, model in enumerate(models):
+            states[v] = model.advance(states[v], damping=0)
+    beliefs = [
+        engine.map(softmax, view.where_read(model.log_beliefs(state)))
+        for view, model, state in zip(views, models, states, strict=True)
+    ]
+    return [{"beliefs": engine.map(log_ratio, b, problem.prior)} for b in beliefs]
+
+
+def log_ratio(probabilities: Array, prior: Array) -> Array:
+    """How much likelier than by the prior alone, on the scale of a share."""
+    return np.log(probabilities / prior.astype(np.float32) + np.float32(0.01)) / 4
+
+
+def _log_ratio(shares: Array, prior: Array) -> Array:
+    return log_ratio(np.maximum(shares + prior.astype(np.float32), 0), prior)
+
+
+def _log_degree(csr: Csr) -> Array:
+    return np.log1p(csr.sums())[:, None]
+
+
+def _mass_of(problem: Problem, view: View) -> Blocks[Array]:
+    # Hiding a node must not make its class rarer, or rarity would give it away.
+    scale = problem.counts / np.maximum(view.counts, 1)
+    return problem.graph.engine.map(_mass, view.known, scale, problem.multi_label)
+
+
+def _mass(known: Known, scale: Array, multi_label: bool) -> Array:
+    mass = sources_of(known, multi_label).dense()
+    mass[:, : len(scale)] *= scale.astype(np.float32)
+    return mass
+
+
+def _log_counts(counts: Array, multi_label: bool) -> Array:
+    return np.log1p(parted(counts, multi_label)[0])
+
+
+def _discount_hubs(csr: Csr, mass: Array) -> Array:
+    return mass * power(csr.sums(), -0.5)[:, None]
+
+
+def _add_terms(sums: list[Array] | None, mass: Array, hop: int) -> list[Array]:
+    terms = [mass * np.float32(alpha**hop) for alpha in _ALPHAS]
+    return (
+        terms if sums is None else [np.add(t, s, out=t) for t, s in zip(terms, sums, strict=True)]
+    )
+
+
+def _shares(mass: Array, prior: Array, multi_label: bool) -> Array:
+    """Each class's share less its prior, or 0 where nothing arrived."""
+    classes, total = parted(mass, multi_label)
+    arrived = total > 1e-36
+    return (classes / np.where(arrived, total, 1) - prior.astype(np.float32)) * arrived

@@ -1,0 +1,32 @@
+"""On a graph of long paths, finds the nodes whose beliefs the labels did not move."""
+
+import numpy as np
+
+from graphlab_spark.classification.reach import HOP, UNREACHED
+from graphlab_spark.engine import Blocks, Engine
+from graphlab_spark.kernels import Array
+
+_FAINT = 0.15  # a change in a probability
+_LONG_PATHS = 0.1  # The nodes at the last hop, as a share of those at the first.
+
+
+def without_faded(
+    engine: Engine, nearest: Blocks[Array], beliefs: Blocks[Array], rounds: int
+) -> Blocks[Array]:
+    """Mark them as unreached. The messages have settled, so the last hop shows what a node
+    believes when it has heard nothing."""
+    first, last, *sums = engine.total(engine.map(_ends, nearest, beliefs, rounds))
+    if last <= _LONG_PATHS * first:
+        return nearest
+    return engine.map(_drop_faded, nearest, beliefs, np.array(sums) / last)
+
+
+def _ends(nearest: Array, beliefs: Array, rounds: int) -> Array:
+    first, last = nearest // HOP == 1, nearest // HOP == rounds
+    return np.array([first.sum(), last.sum(), *beliefs[last].sum(axis=0, dtype=np.float64)])
+
+
+def _drop_faded(nearest: Array, beliefs: Array, background: Array) -> Array:
+    gains = beliefs - background
+    is_moved = (gains.max(axis=1) > _FAINT) & (gains.argmax(axis=1) == beliefs.argmax(axis=1))
+    return np.where(is_moved | (nearest < HOP), nearest, UNREACHED)

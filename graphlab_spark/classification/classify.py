@@ -1,0 +1,202 @@
+"""The classify job: from labels to the output table, whatever the method."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphlab_spark.classification.assessment.checks import compare_with_previous, hold_out
+from graphlab_spark.classification.assessment.estimate import estimate
+from graphlab_spark.classification.assessment.report_data import sketch_labels
+from graphlab_spark.classification.auto.method import Auto
+from graphlab_spark.classification.classes import class_number
+from graphlab_spark.classification.prediction import predict
+from graphlab_spark.classification.priors import class_shares, node_scores, shift_prior
+from graphlab_spark.classification.problem import (
+    Classifier,
+    Known,
+    Problem,
+    pose,
+    pose_without_labels,
+)
+from graphlab_spark.classification.statuses import GIVEN, INFERRED, STATUSES, UNREACHED
+from graphlab_spark.engine import LazyPieces, Output, in_pieces, lists
+from graphlab_spark.errors import InputError
+from graphlab_spark.graph.blocks import BlockGraph, Chunks
+from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.kernels import Array
+from graphlab_spark.kernels.arrays import starts
+from graphlab_spark.options import Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelling(Options):
+    """What to make of the labels."""
+
+    multi_label: bool = option(False, "A node may have several labels.")
+    positive: Any = option(None, "Add a column `score` with the probability of this label.")
+    class_prior: Any = option(
+        None,
+        "The classes' true shares, if the labels are a biased sample: uniform, or as fraud=0.01.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.multi_label and self.class_prior:
+            raise InputError(
+                "--class-prior is for nodes with one label. Leave it or --multi-label out."
+            )
+
+
+def classify(
+    method: Classifier,
+    labelling: Labelling,
+    graph: BlockGraph,
+    labels: Chunks | None = None,
+    priors: Chunks | None = None,
+    previous: Chunks | None = None,
+    prior_classes: list[Any] | None = None,
+    measure: bool = False,
+) -> Output:
+    engine, journal, graph = graph.engine, graph.engine.journal, method.view(graph)
+    with journal.stage("labels"):
+        problem = _problem(method, labelling, graph, labels, priors, prior_classes)
+        given = labelling.class_prior
+        shares = class_shares(given, problem) if given else problem.prior
+    held = None
+    if measure and not isinstance(method, Auto):
+        with journal.stage("held-out run"):
+            held = hold_out(method, problem)
+    with journal.stage(method.name):
+        if isinstance(method, Auto):
+            scores, held = method.predict_and_test(problem)
+        else:
+            scores = predict(method, problem)
+        if labelling.class_prior:
+            scores = engine.map(shift_prior, scores, shares / problem.prior)
+            held = held and held.with_prior(shares / problem.prior)
+        scores, statuses = engine.split(engine.map(_finish, scores, problem.known, shares), 2)
+        scores, covered = estimate(problem, held, scores, statuses, method.seed)
+        del held
+        sketch_labels(graph, scores, statuses, covered, problem.counts)
+        counts = engine.total(engine.map(np.bincount, statuses, None, len(STATUSES)))
+    _require_inferred(method, problem, counts)
+    journal.record(
+        classes=problem.classes,
+        labels_per_class=problem.counts.tolist(),
+        status=dict(zip(STATUSES, counts.tolist(), strict=True)),
+    )
+    if previous:
+        with journal.stage("previous"):
+            chosen = engine.map(_chosen, scores, statuses, problem.multi_label)
+            compare_with_previous(problem, previous, chosen)
+    classes = pa.array(problem.classes, labels.schema.field("label").type if labels else None)
+    layout = _Layout(graph.scheme, classes, problem.multi_label, problem.positive)
+    return Output(layout.schema, engine.map(layout.pieces, graph.keys, scores, statuses, covered))
+
+
+def _problem(
+    method: Classifier,
+    labelling: Labelling,
+    graph: BlockGraph,
+    labels: Chunks | None,
+    priors: Chunks | None,
+    prior_classes: list[Any] | None,
+) -> Problem:
+    declared = method.declared_classes()
+    if priors:
+        declared = prior_classes or declared or max(priors.width, 2)
+    if labels:
+        problem = pose(graph, labels, labelling.multi_label, declared)
+    else:
+        problem = pose_without_labels(graph, declared or 2)
+    if labelling.positive is not None:
+        problem = replace(problem, positive=class_number(labelling.positive, problem.classes))
+    if priors:
+        problem = replace(problem, scores=node_scores(problem, priors, prior_classes))
+    return problem
+
+
+def _require_inferred(method: Classifier, problem: Problem, counts: Array) -> None:
+    if counts[INFERRED]:
+        return
+    if not counts[UNREACHED]:
+        problem.graph.engine.journal.warn("Every node has a label already, so none was inferred.")
+        return
+    advice = "Check that the labels and the edges name nodes the same way."
+    if problem.graph.directed and method.follows_arrows:
+        advice = (
+            f"With --directed, {method.name} labels a node only from the nodes that it points to. "
+            "Use --method auto, which looks both ways, or leave out --directed."
+        )
+    raise InputError(
+        f"No label was inferred: none of the {counts[UNREACHED]:,} unlabelled node(s) has a path "
+        f"to a labelled one. {advice}"
+    )
+
+
+def _finish(probabilities: Array, known: Known, prior: Array) -> tuple[Array, Array]:
+    """The probabilities as they are published, and each node's place in STATUSES."""
+    statuses = np.where(np.isnan(probabilities[:, 0]), np.int8(UNREACHED), np.int8(INFERRED))
+    statuses[known.rows] = GIVEN
+    scores = np.minimum(probabilities, 1, dtype=np.float32)
+    scores[statuses == UNREACHED], scores[known.rows] = prior, known.targets
+    return scores, statuses
+
+
+def _best(scores: Array) -> Array:
+    """A tie, to rounding, goes to the first class."""
+    return (scores >= scores.max(axis=1, keepdims=True) * np.float32(1 - 1e-6)).argmax(axis=1)
+
+
+def _chosen(scores: Array, statuses: Array, multi_label: bool) -> Array:
+    """A node's best class, and with several labels all that are at least as likely as not."""
+    chosen = (scores >= 0.5) & multi_label
+    chosen[np.arange(len(scores)), _best(scores)] = True
+    chosen[statuses == UNREACHED] = False
+    return chosen
+
+
+@dataclass(frozen=True)
+class _Layout:
+    scheme: IdScheme
+    classes: pa.Array
+    multi_label: bool
+    positive: int | None
+
+    @property
+    def schema(self) -> pa.Schema:
+        kind, metadata = self.classes.type, {"classes": json.dumps(self.classes.to_pylist())}
+        return pa.schema(
+            [
+                *self.scheme.fields,
+                ("labels", pa.list_(kind)) if self.multi_label else ("label", kind),
+                ("confidence", pa.float32()),
+                pa.field("probabilities", pa.list_(pa.float32()), metadata=metadata),
+                ("status", pa.string()),
+                *[("score", pa.float32())] * (self.positive is not None),
+            ]
+        )
+
+    def pieces(self, keys: pa.Array, scores: Array, statuses: Array, covered: Array) -> LazyPieces:
+        spans = in_pieces(len(keys), 4 * len(self.classes) + 32)
+        return LazyPieces(self._piece, (keys, scores, statuses, covered), spans)
+
+    def _piece(
+        self, keys: pa.Array, scores: Array, statuses: Array, covered: Array, span: slice
+    ) -> pa.Table:
+        scores, statuses = scores[span], statuses[span]
+        best, unreached = _best(scores), statuses == UNREACHED
+        if self.multi_label:
+            chosen = _chosen(scores, statuses, True)
+            offsets, names = starts(chosen.sum(axis=1)), self.classes.take(chosen.nonzero()[1])
+            labels = pa.ListArray.from_arrays(offsets, names, mask=pa.array(unreached))
+        else:
+            labels = self.classes.take(pa.array(best, mask=unreached))
+        confidence = pa.array(scores[np.arange(len(best)), best], mask=unreached | ~covered[span])
+        columns = [labels, confidence, lists(scores), pa.array(STATUSES).take(statuses)]
+        if self.positive is not None:
+            columns.append(pa.array(scores[:, self.positive], mask=unreached))
+        return pa.table([*self.scheme.columns(keys[span]), *columns], schema=self.schema)

@@ -1,0 +1,1 @@
+"""The trainers that turn walks into vectors."""

@@ -1,0 +1,1 @@
+"""How an algorithm's calls run on workers, which hold its blocks and pass its messages."""

@@ -1,0 +1,133 @@
+"""Pairs each input with the packer that checks it, and reads it once."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_type
+
+from graphlab_spark.engine.spark import session
+from graphlab_spark.engine.spark.failures import explained
+from graphlab_spark.engine.spark.inputs import Stash, stash
+from graphlab_spark.engine.spark.workspace import Workspace
+from graphlab_spark.errors import InputError, without_credentials
+from graphlab_spark.graph.ids import IdScheme, is_number
+from graphlab_spark.graph.store import require_count
+from graphlab_spark.ingest.encoders import LabelPacker, Packer
+from graphlab_spark.ingest.statistics import Tally
+from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.scan import Scan
+from graphlab_spark.io.reading.source import flag_for
+
+log = logging.getLogger("graphlab_spark")
+
+
+@dataclass
+class Feed:
+    """One table on its way into a job."""
+
+    frame: DataFrame
+    packer: Packer
+    subject: str  # how a message starts, such as "The labels (a.csv)"
+    facts: dict[str, Any]
+    path: str | None = None
+    scan: Scan | None = None
+    chunks: Stash | None = None
+    saved_rows: int | None = None  # how many a saved graph's manifest counts
+
+    @staticmethod
+    def of(table: Input, packer: Packer) -> "Feed":
+        described = table.source.describe()
+        read_as = _some(
+            [
+                ours if theirs == ours else f"{theirs} as {ours}"
+                for ours, theirs in table.used.items()
+            ]
+        )
+        unused = f"; not used: {_some(table.unused)}" if table.unused else ""
+        log.info("%s: %s, with %s%s", table.role.capitalize(), described, read_as, unused)
+        facts = {"source": described, "columns": table.used, **table.facts}
+        if table.source.where:
+            facts["where"] = without_credentials(table.source.where)
+        path = table.source.data if isinstance(table.source.data, str) else None
+        if table.is_text:
+            packer = replace(packer, encoding_flag=flag_for(table.role, "encoding"))
+        if isinstance(packer, LabelPacker) and table.source.label_column:
+            packer = replace(packer, is_named=True)
+        return Feed(table.frame, packer, table.subject, facts, path, Scan.of(table))
+
+    def reading(self) -> tuple[DataFrame, Callable[..., Any]]:
+        """A frame, and what to do with each of its partitions."""
+        scan, packer = self.scan, self.packer
+        if scan is None:
+            return self.frame, packer
+        parts = self.frame.sparkSession.range(scan.parts, numPartitions=scan.parts)
+        return parts, lambda numbers: packer(scan.batches(numbers))
+
+    def directories(self) -> set[str]:
+        """Where the table's files are."""
+        if self.path:
+            return {self.path}
+        return {file.rpartition("/")[0] for file in self.frame.inputFiles()}
+
+    @property
+    def tally(self) -> Tally:
+        assert self.chunks is not None
+        return Tally.merged(self.chunks.summaries)
+
+
+def read_once(workspace: Workspace, feeds: list[Feed]) -> None:
+    """Read, in one Spark job, the feeds that have not been read, and refuse bad rows."""
+    if unread := [feed for feed in feeds if feed.chunks is None]:
+        doing = "Reading the inputs"
+        with session.described(workspace.spark, doing), explained(doing, InputError):
+            stashes = stash(workspace, [feed.reading() for feed in unread])
+        for feed, chunks in zip(unread, stashes, strict=True):
+            tally = Tally.merged(chunks.summaries)
+            tally.require_clean(feed.subject)
+            if feed.saved_rows is not None:
+                require_count("rows of features", feed.saved_rows, tally.rows)
+            feed.chunks = chunks
+            feed.facts |= {"rows": tally.rows, "fingerprint": f"{tally.fingerprint:016x}"}
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:8]) + (f" and {len(items) - 8:,} more" if len(items) > 8 else "")
+
+
+def arrow_type(table: Input, column: str) -> pa.DataType:
+    return to_arrow_type(table.frame.schema[column].dataType)
+
+
+def id_scheme(edges: list[Input], listed: list[Input]) -> IdScheme:
+    """Ids keep the type that the edges give them, or take one that holds all of them."""
+    typed = {"src_type" in table.columns for table in edges}
+    if len(typed) > 1:
+        untyped = next(table for table in edges if "src_type" not in table.columns)
+        raise untyped.error("have no node types, but other edges do. Give every table its types.")
+    kinds = {arrow_type(table, end) for table in edges for end in ("src", "dst")}
+    if len(kinds) > 1 and pa.binary() in kinds:
+        raise edges[0].error(
+            "have binary ids beside ids of another type. Make all of them text, with hex()."
+        )
+    if all(map(is_number, kinds)):
+        others = {arrow_type(table, "id") for table in listed}
+        if all(map(pa.types.is_integer, kinds)):
+            others = {pa.int64() if pa.types.is_floating(kind) else kind for kind in others}
+        kinds |= set(filter(is_number, others))
+        if len(set(map(pa.types.is_integer, kinds))) > 1:
+            return IdScheme(pa.int64(), typed.pop())
+        return IdScheme(max(kinds, key=lambda kind: kind.bit_width), typed.pop())
+    return IdScheme(kinds.pop() if len(kinds) == 1 else pa.string(), typed.pop())
+
+
+def weigh_all_or_none(edges: list[Input]) -> bool:
+    """Where some edge tables have weights, an edge of the others weighs 1."""
+    weighted = any("weight" in table.columns for table in edges)
+    for table in edges if weighted else []:
+        table.columns.setdefault("weight", F.lit(1.0))
+    return weighted

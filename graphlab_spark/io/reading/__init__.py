@@ -1,0 +1,1 @@
+"""Opens a user's table as a DataFrame, and finds which column means what."""

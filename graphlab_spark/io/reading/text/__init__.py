@@ -1,0 +1,1 @@
+"""CSV, TSV and whitespace files: their dialect, their header and their rows."""

@@ -1,0 +1,1 @@
+"""What every method has: a seed, a footprint, and a view of the graph's weights."""

@@ -1,0 +1,1 @@
+"""Ranks nodes by how close they are to some examples."""

@@ -1,0 +1,1 @@
+"""The course of a run: read, plan, build, compute, check, publish."""

@@ -1,0 +1,53 @@
+"""What a command asks to have done with a graph, and what it gets back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from graphlab_spark.engine import Footprint, Output, Size
+from graphlab_spark.engine.spark.workspace import Workspace
+from graphlab_spark.ingest.inputs import Feed
+from graphlab_spark.io.manifests import Manifest
+from graphlab_spark.io.publishing.destination import Destination
+from graphlab_spark.options import Options, option
+
+RESULT_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery(Options):
+    """Where a result goes."""
+
+    out: str | None = option(None, "A directory for Parquet files, or table:db.name.")
+    out_format: Literal["iceberg", "delta"] | None = option(
+        None, "The kind of table to make. By default, the catalog's."
+    )
+    overwrite: bool = option(False, "Replace an earlier result, once the new one is complete.")
+    report: bool = option(True, "Write _report.html in the output directory.")
+
+
+@dataclass(frozen=True)
+class Job:
+    command: str
+    # Called with the graph and, by name, the chunks of `feeds`. Returns an output, or several.
+    work: Callable[..., Output | dict[str, Output]]
+    feeds: dict[str, Feed] = field(default_factory=dict)
+    footprint: Callable[[Size], Footprint] = lambda size: Footprint(per_arc=24, per_pulled_node=16)
+    output_bytes: Callable[[Size], float] = lambda size: 8 * size.arcs
+    parameters: dict[str, Any] = field(default_factory=dict)
+    one_task_reason: str | None = None
+    format_version: int = RESULT_FORMAT_VERSION
+    # Sees the manifest before anything is published, and may refuse.
+    gate: Callable[[Manifest], None] = lambda manifest: None
+    # Makes the report of the manifest and of what the job sketched.
+    render: Callable[[Manifest, dict[str, Any]], str] | None = None
+    # An output that the same inputs and parameters made is left as it is.
+    keeps_current: bool = False
+
+
+@dataclass(eq=False)
+class Finished:
+    manifest: Manifest
+    destination: Destination
+    workspace: Workspace
+    was_current: bool = False
