@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from support import labels_table, run
 
 from graphlab_spark.api.gates import Gates
-from graphlab_spark.classification.classify import Labelling, classify
+from graphlab_spark.classification.classify import LabelOptions, classify
 from graphlab_spark.errors import GateError
 
 
@@ -69,9 +69,9 @@ def choose(how, edges, truth, count, seed):
     return truth[nodes]
 
 
-def measured(edges, known, method, labelling=None, **options):
+def measured(edges, known, method, label_options=None, **options):
     """Classify as with --min-score."""
-    work = partial(classify, method, labelling or Labelling(), measure=True)
+    work = partial(classify, method, label_options or LabelOptions(), measure=True)
     return run(work, edges, {"labels": labels_table(known.to_dict())}, **options)
 
 

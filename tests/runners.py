@@ -16,7 +16,7 @@ from graphlab_spark.engine.spark.runner import Runner
 from graphlab_spark.engine.spark.workspace import Workspace
 from graphlab_spark.engine.workers.deferred import Checkpointing, Suspended
 from graphlab_spark.engine.workers.network import Credentials
-from graphlab_spark.engine.workers.resident import Member, ResidentEngine
+from graphlab_spark.engine.workers.resident import ResidentEngine, ResidentWorker
 from graphlab_spark.engine.workers.serial import pack, unpack
 from graphlab_spark.engine.workers.spill import Store
 from graphlab_spark.engine.workers.worker import Placement
@@ -49,7 +49,7 @@ def on_threads(function, blocks, workers, capacity=None, interval=1e9, encrypted
             count = workers[min(len(attempts), len(workers) - 1)]
             placement = Placement(blocks, count)
             stores = (Store(capacity, Path(directory), encrypted) for _ in range(count))
-            members = [Member(rank, placement, store) for rank, store in enumerate(stores)]
+            members = [ResidentWorker(rank, placement, store) for rank, store in enumerate(stores)]
             attempts.append(members)
             for address, data in saved.items():
                 worker = members[placement.owner(address.block)].worker

@@ -8,19 +8,19 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from graphlab_spark.classification.classify import Labelling
+from graphlab_spark.classification.classify import LabelOptions
 from graphlab_spark.classification.classify import classify as classify_work
 from graphlab_spark.embedding.embed import embed as embed_work
 from graphlab_spark.engine import MemoryEngine
 from graphlab_spark.graph import store
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.ingest.encoders import EdgePacker, LabelPacker, NodePacker
-from graphlab_spark.ingest.features import FeaturePacker
-from graphlab_spark.ingest.statistics import Tally
+from graphlab_spark.ingest.encoders import EdgeEncoder, LabelEncoder, NodeEncoder
+from graphlab_spark.ingest.features import FeatureEncoder
+from graphlab_spark.ingest.statistics import InputStats
 from graphlab_spark.kernels.threads import use_threads
 from graphlab_spark.ranking.pagerank import PageRank
 from graphlab_spark.ranking.pagerank import rank as rank_work
-from graphlab_spark.run.program import Blueprint, Program
+from graphlab_spark.run.program import GraphSpec, Program
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(
@@ -56,42 +56,42 @@ def run(
     """
     edges = as_edges(edges)
     scheme = IdScheme(pa.array(edges.src[:1]).type, "src_type" in edges)
-    inputs = {"edges": (edges, EdgePacker, {"weighted": "weight" in edges}), **(tables or {})}
+    inputs = {"edges": (edges, EdgeEncoder, {"weighted": "weight" in edges}), **(tables or {})}
     for role in ("nodes", "excluded"):
         if role in more:
-            inputs[role] = (pd.DataFrame({"id": more.pop(role)}), NodePacker, {})
+            inputs[role] = (pd.DataFrame({"id": more.pop(role)}), NodeEncoder, {})
     if (features := more.pop("features", None)) is not None:
         form = more.pop("form", "sparse" if "indices" in features else "dense")
         inputs["features"] = (
             features,
-            FeaturePacker,
+            FeatureEncoder,
             {"form": "text" if "text" in features else form},
         )
     assert not more
 
-    engine, packers, tallies, parts = MemoryEngine(blocks, memory=memory), {}, {}, {}
+    engine, encoders, all_stats, parts = MemoryEngine(blocks, memory=memory), {}, {}, {}
     for name, (frame, kind, keywords) in inputs.items():
-        packers[name] = kind(scheme, **keywords)
-        chunks, tallies[name] = pack(packers[name], frame)
-        tallies[name].require_clean(f"The {name}")
+        encoders[name] = kind(scheme, **keywords)
+        chunks, all_stats[name] = pack(encoders[name], frame)
+        all_stats[name].require_clean(f"The {name}")
         parts[name] = engine.deal(chunks)
-    blueprint = Blueprint(scheme, directed, max_degree)
-    blueprint.size(tallies)
+    spec = GraphSpec(scheme, directed, max_degree)
+    spec.size(all_stats)
     with use_threads(threads):
-        outputs = Program(blueprint, work, list(tables or {}), packers, tallies)(engine, **parts)
+        outputs = Program(spec, work, list(tables or {}), encoders, all_stats)(engine, **parts)
         frames = {name: _frame(engine, output) for name, output in outputs.items()}
     return frames.get("", frames)
 
 
-def pack(packer, frame, partitions=3):
-    table, chunks, tallies = pa.Table.from_pandas(frame, preserve_index=False), [], []
+def pack(encoder, frame, partitions=3):
+    table, chunks, all_stats = pa.Table.from_pandas(frame, preserve_index=False), [], []
 
     def read(batch):
-        tallies.append((yield from packer([batch])))
+        all_stats.append((yield from encoder([batch])))
 
     for batch in table.to_batches(len(table) // partitions + 1):
         chunks += read(batch)
-    return chunks, Tally.merged(tallies)
+    return chunks, InputStats.merged(all_stats)
 
 
 def _frame(engine, output):
@@ -124,17 +124,17 @@ def labels_table(known):
         if isinstance(known, pd.DataFrame)
         else pd.DataFrame(known.items(), columns=["id", "label"])
     )
-    return frame, LabelPacker, {"label_type": pa.array(frame.label).type}
+    return frame, LabelEncoder, {"label_type": pa.array(frame.label).type}
 
 
-def classify(edges, known, method, labelling=None, tables=None, **options):
-    work = partial(classify_work, method, labelling or Labelling())
+def classify(edges, known, method, label_options=None, tables=None, **options):
+    work = partial(classify_work, method, label_options or LabelOptions())
     labels = {} if known is None else {"labels": labels_table(known)}
     return run(work, edges, labels | (tables or {}), **options)
 
 
 def rank(edges, seeds, settings=None, **options):
-    tables = {"seeds": (pd.DataFrame({"id": seeds}), NodePacker, {})}
+    tables = {"seeds": (pd.DataFrame({"id": seeds}), NodeEncoder, {})}
     return run(partial(rank_work, PageRank(**settings or {})), edges, tables, **options)
 
 
@@ -175,7 +175,7 @@ def priors_table(scores):
     frame = pd.DataFrame(
         {"id": list(scores), "values": [np.array(v, float) for v in scores.values()]}
     )
-    return {"priors": (frame, FeaturePacker, {})}
+    return {"priors": (frame, FeatureEncoder, {})}
 
 
 def adjacency(edges, nodes=None, directed=False):

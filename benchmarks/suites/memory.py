@@ -14,7 +14,7 @@ import graphlab_spark as gl
 from benchmarks.harness import CORES, graph_path, peer, row, table, timed
 from graphlab_spark.kernels.threads import use_threads
 from graphlab_spark.walks import local
-from graphlab_spark.walks.steps import Bias, roads_of
+from graphlab_spark.walks.steps import Bias, adjacency_of
 
 
 def walks() -> None:
@@ -26,9 +26,11 @@ def walks() -> None:
     biases += [(100, 0.01), (0.01, 100), (100, 100)]
     arguments = graph_path("1m") / "edges.parquet", json.dumps(biases)
     grape, pecanpy = peer("grape", *arguments, 200_000), peer("pecanpy", *arguments)
-    roads = roads_of(support.block_graph(table("1m", "edges")).links.rows.inner[0], np.empty(0))
+    adjacency = adjacency_of(
+        support.block_graph(table("1m", "edges")).links.rows.inner[0], np.empty(0)
+    )
     for (p, q), *theirs in zip(biases, grape, pecanpy, strict=True):
-        walk = partial(local.paths, roads, Bias(1 / p, 1 / q, False), np.uint64(0))
+        walk = partial(local.paths, adjacency, Bias(1 / p, 1 / q, False), np.uint64(0))
         with use_threads(CORES):
             walk(range(10), 40)
             ours = 400_000 * 39 / timed(walk, range(400_000), 40)[1] / 1e6

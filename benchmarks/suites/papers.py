@@ -24,7 +24,7 @@ from benchmarks.suites.accuracy import (
     random_splits,
     run,
 )
-from graphlab_spark.classification.classify import Labelling
+from graphlab_spark.classification.classify import LabelOptions
 
 
 def embedded(name: str, method: Any, blocks: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +147,7 @@ def propagation() -> None:
     for share, published in [(0.1, 19.51), (0.5, 30.37), (0.9, 34.28)]:
         known = labels[labels.id.isin(nodes[: int(share * len(nodes))])]
         result = support.classify(
-            edges, known, gl.Relational(), Labelling(multi_label=True), threads=CORES
+            edges, known, gl.Relational(), LabelOptions(multi_label=True), threads=CORES
         )
         scores, truth = as_arrays(
             result.query("status != 'given'").rename(columns={"probabilities": "vector"}), labels

@@ -14,7 +14,7 @@ from benchmarks.harness import CORES, graph_path, row, table, wanted
 from benchmarks.scoring import as_arrays, fit_scorer, top_k
 from graphlab_spark.embedding.embed import embed
 from graphlab_spark.embedding.method import Embedder
-from graphlab_spark.ingest.features import FeaturePacker
+from graphlab_spark.ingest.features import FeatureEncoder
 
 ONE_LABEL = [
     *("cora_tadw", "citeseer_tadw", "wiki_tadw", "cora_planetoid", "citeseer_planetoid"),
@@ -37,7 +37,7 @@ def night(edges: pd.DataFrame, method: Embedder, features: Rows, old: Rows = Non
     previous = {}
     if old is not None:
         rows = old.vector.rename("values").reset_index()
-        previous["previous"] = rows, FeaturePacker, {}
+        previous["previous"] = rows, FeatureEncoder, {}
     return support.run(partial(embed, method), edges, previous, threads=CORES, features=features)
 
 
@@ -124,10 +124,10 @@ def two_days(name: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Index]:
     """2.5% of the edges are missing from each day, and 2% of the nodes from the first."""
     edges, rng = table(name, "edges"), np.random.default_rng(0)
     new = table(name, "truth").id.drop_duplicates().sample(frac=0.02, random_state=0)
-    lots = rng.random(len(edges))
+    draws = rng.random(len(edges))
     return (
-        edges[(lots > 0.025) & ~edges.src.isin(new) & ~edges.dst.isin(new)],
-        edges[lots < 0.975],
+        edges[(draws > 0.025) & ~edges.src.isin(new) & ~edges.dst.isin(new)],
+        edges[draws < 0.975],
         pd.Index(new),
     )
 

@@ -13,13 +13,13 @@ from benchmarks.scoring import as_arrays, top_k_f1
 from graphlab_spark.embedding.skipgram.training import spectral_start
 from graphlab_spark.kernels.threads import use_threads
 from graphlab_spark.walks.corpus import WalkCorpus
-from graphlab_spark.walks.steps import roads_of
+from graphlab_spark.walks.steps import adjacency_of
 
 
 def compare(name: str, walks: int) -> None:
     graph, method = block_graph(table(name, "edges")), gl.DeepWalk(walks=walks)
     ids, (csr,) = graph.keys.inner[0].to_numpy(), graph.links.rows.inner
-    corpus = WalkCorpus(roads_of(csr, np.empty(0)), method.bias(False), method)
+    corpus = WalkCorpus(adjacency_of(csr, np.empty(0)), method.bias(False), method)
     embed([(0, 1)], method)  # Loads the kernels.
     with use_threads(CORES):
         vectors, our_time = timed(method.vectors, graph)

@@ -1,4 +1,4 @@
-"""Each command as a `Job`, from its options. Python and the command line both start here."""
+"""Each command as a `Computation`, from its options. Python and the command line both start here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from graphlab_spark.api.gates import Gates
 from graphlab_spark.api.graph import Graph
 from graphlab_spark.api.previous import Previous
-from graphlab_spark.classification.classify import Labelling, classify
+from graphlab_spark.classification.classify import LabelOptions, classify
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.classification.training import sample_footprint
 from graphlab_spark.embedding import DeepWalk
@@ -19,23 +19,23 @@ from graphlab_spark.embedding.embed import embed
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Footprint, Size
 from graphlab_spark.errors import InputError
-from graphlab_spark.ingest.encoders import LabelPacker, NodePacker
-from graphlab_spark.ingest.features import FeaturePacker
-from graphlab_spark.ingest.inputs import Feed, arrow_type
+from graphlab_spark.ingest.encoders import LabelEncoder, NodeEncoder
+from graphlab_spark.ingest.features import FeatureEncoder
+from graphlab_spark.ingest.inputs import Input, arrow_type
 from graphlab_spark.ingest.statistics import MAX_CLASSES
 from graphlab_spark.io.manifests import Manifest
-from graphlab_spark.io.reading.columns import Input, label_columns
+from graphlab_spark.io.reading.columns import SourceTable, label_columns
 from graphlab_spark.io.reading.feature_columns import feature_columns, prior_classes
 from graphlab_spark.methods.method import Method
 from graphlab_spark.options import Options, option
 from graphlab_spark.ranking.pagerank import PageRank, rank
 from graphlab_spark.report.page import render
-from graphlab_spark.run.computation import Job
+from graphlab_spark.run.computation import Computation
 from graphlab_spark.walks.walk import Walks, walk
 
 
 @dataclass(frozen=True, kw_only=True)
-class Refreshing(Previous):
+class RefreshOptions(Previous):
     """An earlier result."""
 
     freeze: bool = option(False, "Keep the previous vectors exactly, and only place new nodes.")
@@ -46,66 +46,70 @@ class Refreshing(Previous):
             raise InputError("--freeze keeps the vectors of an earlier run. Give --previous.")
 
 
-def classify_job(
+def for_classify(
     graph: Graph,
     known: Any,
     priors: Any,
     method: Classifier,
-    labelling: Labelling,
+    label_options: LabelOptions,
     previous: Previous,
     gates: Gates,
-) -> Job:
-    method.require_suitable(graph.blueprint.directed, "features" in graph.feeds)
-    method.require_inputs(known is not None, priors is not None, labelling.multi_label)
+) -> Computation:
+    method.require_suitable(graph.spec.directed, "features" in graph.inputs)
+    method.require_inputs(known is not None, priors is not None, label_options.multi_label)
     gates.require_applicable("classify", previous.given is not None)
-    feeds, names = {}, None
+    inputs, names = {}, None
     if known is not None:
-        feeds["labels"] = labels_feed(graph, graph.node_table(known, "labels"))
+        inputs["labels"] = labels_input(graph, graph.node_table(known, "labels"))
     if priors is not None:
         table = feature_columns(graph.node_table(priors, "priors"))
         names = prior_classes(table)
-        feeds["priors"] = Feed.of(table, FeaturePacker(graph.blueprint.scheme, form=table.form))
+        inputs["priors"] = Input.of(table, FeatureEncoder(graph.spec.scheme, form=table.form))
     earlier, manifest = previous.open(graph, "classify")
     if earlier:
-        feeds["previous"] = labels_feed(graph, earlier)
-    work = partial(classify, method, labelling, prior_classes=names, measure=bool(gates.min_score))
+        inputs["previous"] = labels_input(graph, earlier)
+    work = partial(
+        classify, method, label_options, prior_classes=names, measure=bool(gates.min_score)
+    )
     job = _job(
         "classify",
         work,
-        feeds,
+        inputs,
         method,
         lambda size: size.nodes * (4 * size.classes + 32),
-        labelling,
+        label_options,
     )
     return _gated(replace(job, footprint=partial(classifier_footprint, method)), gates, manifest)
 
 
-def rank_job(graph: Graph, seeds: Any, method: PageRank, gates: Gates) -> Job:
-    if method.type and not graph.blueprint.scheme.typed:
+def for_rank(graph: Graph, seeds: Any, method: PageRank, gates: Gates) -> Computation:
+    if method.type and not graph.spec.scheme.typed:
         raise InputError(
             "--type is for a graph whose nodes have types. Give --src-type and --dst-type."
         )
     gates.require_applicable("rank", False)
     table = graph.node_table(seeds, "seeds")
-    feeds = {"seeds": Feed.of(table, NodePacker(graph.blueprint.scheme, table.used))}
+    inputs = {"seeds": Input.of(table, NodeEncoder(graph.spec.scheme, table.used))}
     return _gated(
-        _job("rank", partial(rank, method), feeds, method, lambda size: 48 * size.nodes),
+        _job("rank", partial(rank, method), inputs, method, lambda size: 48 * size.nodes),
         gates,
         None,
     )
 
 
-def embed_job(graph: Graph, method: Embedder, previous: Refreshing, gates: Gates) -> Job:
-    if "corpus" in graph.feeds and type(method) is not DeepWalk:
+def for_embed(
+    graph: Graph, method: Embedder, previous: RefreshOptions, gates: Gates
+) -> Computation:
+    if "corpus" in graph.inputs and type(method) is not DeepWalk:
         raise InputError(
             "A corpus is already walked, so its method is deepwalk, with any --trainer."
         )
-    method.require_suitable(graph.blueprint.directed, "features" in graph.feeds)
+    method.require_suitable(graph.spec.directed, "features" in graph.inputs)
     gates.require_applicable("embed", previous.given is not None)
     earlier, manifest = previous.open(graph, "embed")
-    feeds = {"previous": _vectors_feed(graph, earlier)} if earlier else {}
+    inputs = {"previous": _vectors_input(graph, earlier)} if earlier else {}
     work = partial(embed, method, freeze=previous.freeze)
-    job = _job("embed", work, feeds, method, lambda size: size.nodes * 4 * method.dim)
+    job = _job("embed", work, inputs, method, lambda size: size.nodes * 4 * method.dim)
     job.parameters["freeze"] = previous.freeze
     if earlier:
         row = 4 * method.dim
@@ -119,15 +123,15 @@ def embed_job(graph: Graph, method: Embedder, previous: Refreshing, gates: Gates
     return _gated(job, gates, manifest)
 
 
-def walk_job(graph: Graph, method: Walks) -> Job:
+def for_walk(graph: Graph, method: Walks) -> Computation:
     steps = method.walks * method.length
     return _job("walk", partial(walk, method), {}, method, lambda size: 8 * size.nodes * steps)
 
 
-def labels_feed(graph: Graph, table: Input) -> Feed:
+def labels_input(graph: Graph, table: SourceTable) -> Input:
     kind = arrow_type(label_columns(table), "label")
     kind = pa.int64() if pa.types.is_null(kind) else kind
-    return Feed.of(table, LabelPacker(graph.blueprint.scheme, table.used, label_type=kind))
+    return Input.of(table, LabelEncoder(graph.spec.scheme, table.used, label_type=kind))
 
 
 def classifier_footprint(method: Method, size: Size) -> Footprint:
@@ -144,16 +148,16 @@ def classifier_footprint(method: Method, size: Size) -> Footprint:
 def _job(
     command: str,
     work: Any,
-    feeds: dict[str, Feed],
+    inputs: dict[str, Input],
     method: Method,
     output_bytes: Callable[[Size], float],
     *more: Options,
-) -> Job:
+) -> Computation:
     parameters = method.parameters() | {k: v for group in more for k, v in group.settings().items()}
-    return Job(
+    return Computation(
         command,
         work,
-        feeds,
+        inputs,
         method.footprint,
         output_bytes,
         parameters,
@@ -162,16 +166,16 @@ def _job(
     )
 
 
-def _gated(job: Job, gates: Gates, previous: Manifest | None) -> Job:
+def _gated(job: Computation, gates: Gates, previous: Manifest | None) -> Computation:
     return replace(
         job, gate=partial(gates.check, previous), parameters=job.parameters | gates.settings()
     )
 
 
-def _vectors_feed(graph: Graph, table: Input) -> Feed:
+def _vectors_input(graph: Graph, table: SourceTable) -> Input:
     if "vector" not in table.raw.columns:
         raise table.error("have no column `vector`. Give --previous the output of embed.")
     if "status" in table.raw.columns:
         table.raw = table.raw.where("status is distinct from 'isolated'")
     table.used["values"], table.columns["values"] = "vector", F.col("vector").cast("array<float>")
-    return Feed.of(table, FeaturePacker(graph.blueprint.scheme, adds_nodes=True))
+    return Input.of(table, FeatureEncoder(graph.spec.scheme, adds_nodes=True))

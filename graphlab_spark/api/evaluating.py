@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from graphlab_spark.api.computations import classifier_footprint, labels_feed
+from graphlab_spark.api.computations import classifier_footprint, labels_input
 from graphlab_spark.api.graph import Graph
 from graphlab_spark.caller import for_python
 from graphlab_spark.classification import Auto, BeliefPropagation, LabelSpreading, Relational
@@ -20,15 +20,15 @@ from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import InputError
 from graphlab_spark.evaluation import evaluate as evaluation
 from graphlab_spark.evaluation.evaluate import Protocol
-from graphlab_spark.ingest.encoders import LabelPacker
-from graphlab_spark.ingest.inputs import Feed
+from graphlab_spark.ingest.encoders import LabelEncoder
+from graphlab_spark.ingest.inputs import Input
 from graphlab_spark.io.manifests import Manifest
-from graphlab_spark.io.reading.columns import Input, quoted
+from graphlab_spark.io.reading.columns import SourceTable, quoted
 from graphlab_spark.methods.method import Method
 from graphlab_spark.options import split_options
 from graphlab_spark.report.page import render
 from graphlab_spark.report.tables import as_html, as_text, score_table
-from graphlab_spark.run.computation import Delivery, Job
+from graphlab_spark.run.computation import Computation, OutputOptions
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,9 +63,9 @@ def evaluate(
 
     `options`: repeats, train_share, splits, date_column, test_from, multi_label, positive, k, seed.
     """
-    protocol, delivery = split_options(options, Protocol, Delivery)
+    protocol, output = split_options(options, Protocol, OutputOptions)
     graph = Graph.of(graph)
-    finished = graph.run(evaluate_job(graph, known, methods, protocol), execution, delivery)
+    finished = graph.run(for_evaluate(graph, known, methods, protocol), execution, output)
     return Evaluation(finished.manifest)
 
 
@@ -76,10 +76,10 @@ def default_methods(has_labels: bool, directed: bool, multi_label: bool) -> list
     return [Auto, Relational if directed else LabelSpreading, *beliefs, Spectral]
 
 
-def evaluate_job(
+def for_evaluate(
     graph: Graph, known: Any, methods: Sequence[Method] | None, protocol: Protocol
-) -> Job:
-    directed = graph.blueprint.directed
+) -> Computation:
+    directed = graph.spec.directed
     if methods is None:
         methods = [
             kind() for kind in default_methods(known is not None, directed, protocol.multi_label)
@@ -90,33 +90,33 @@ def evaluate_job(
             f"The methods must be a list such as [gl.Auto(), gl.DeepWalk()], not {methods!r}."
         )
     for method in methods:
-        method.require_suitable(directed, "features" in graph.feeds)
+        method.require_suitable(directed, "features" in graph.inputs)
         if known is None and not isinstance(method, Embedder):
             raise InputError(
                 f"To evaluate {method.name}, give --labels. Only embeddings do without."
             )
         if isinstance(method, Classifier):
             method.require_inputs(True, False, protocol.multi_label)
-    feeds = _feeds(graph, known, protocol)
+    inputs = _inputs(graph, known, protocol)
 
     def footprint(size: Size) -> Footprint:
         each = (
-            classifier_footprint(method, size) if feeds else method.footprint(size)
+            classifier_footprint(method, size) if inputs else method.footprint(size)
             for method in methods
         )
-        scoring = Footprint(per_arc=0 if feeds else 60, fixed=200 << 20)
+        scoring = Footprint(per_arc=0 if inputs else 60, fixed=200 << 20)
         return reduce(Footprint.or_later, each) + scoring
 
     protocol = replace(protocol, splits=None)
     parameters = protocol.settings() | {"methods": [method.parameters() for method in methods]}
     reason = next(filter(None, (method.one_task_reason() for method in methods)), None)
     work = partial(evaluation.evaluate, list(methods), protocol)
-    return Job(
-        "evaluate", work, feeds, footprint, lambda size: 0, parameters, reason, render=render
+    return Computation(
+        "evaluate", work, inputs, footprint, lambda size: 0, parameters, reason, render=render
     )
 
 
-def _feeds(graph: Graph, known: Any, protocol: Protocol) -> dict[str, Feed]:
+def _inputs(graph: Graph, known: Any, protocol: Protocol) -> dict[str, Input]:
     has_splits, by_date = protocol.splits is not None, protocol.date_column
     lacks_labels = known is None and (has_splits or by_date)
     if lacks_labels or (has_splits and by_date) or (protocol.test_from and not by_date):
@@ -133,22 +133,22 @@ def _feeds(graph: Graph, known: Any, protocol: Protocol) -> dict[str, Feed]:
             replace(labels, role="splits", columns=dict(labels.columns), used=dict(labels.used)),
             protocol,
         )
-    feeds = {"labels": labels_feed(graph, labels)}
+    inputs = {"labels": labels_input(graph, labels)}
     if parts:
-        feeds["splits"] = Feed.of(
-            parts, LabelPacker(graph.blueprint.scheme, parts.used, label_type=pa.string())
+        inputs["splits"] = Input.of(
+            parts, LabelEncoder(graph.spec.scheme, parts.used, label_type=pa.string())
         )
-    return feeds
+    return inputs
 
 
-def _own_parts(table: Input) -> Input:
+def _own_parts(table: SourceTable) -> SourceTable:
     table.used["part"], index = table.named("part"), table.find(("splitindex", "split", "fold"))
     name = quoted(index).cast("string") if index else F.lit("")
     table.columns["label"] = F.concat(name, F.lit(":"), F.lower(quoted(table.used["part"])))
     return table
 
 
-def _parts_by_date(table: Input, protocol: Protocol) -> Input:
+def _parts_by_date(table: SourceTable, protocol: Protocol) -> SourceTable:
     column = quoted(table.used["date"])
     is_number = table.type_of(table.used["date"]).simpleString() in (
         "int",

@@ -15,7 +15,7 @@ from graphlab_spark.api.previous import Previous
 from graphlab_spark.api.results import as_frame
 from graphlab_spark.caller import for_python
 from graphlab_spark.classification import CLASSIFIERS
-from graphlab_spark.classification.classify import Labelling
+from graphlab_spark.classification.classify import LabelOptions
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.embedding import EMBEDDERS, DeepWalk
 from graphlab_spark.embedding.method import Embedder
@@ -23,7 +23,7 @@ from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import InputError
 from graphlab_spark.options import split_options
 from graphlab_spark.ranking.pagerank import PageRank
-from graphlab_spark.run.computation import Delivery
+from graphlab_spark.run.computation import OutputOptions
 from graphlab_spark.walks.walk import Walks
 
 M = TypeVar("M")
@@ -43,12 +43,12 @@ def classify(
 
     `options`: multi_label, positive, class_prior, previous.
     """
-    labelling, previous, gates, delivery = split_options(
-        options, Labelling, Previous, Gates, Delivery
+    label_options, previous, gates, output = split_options(
+        options, LabelOptions, Previous, Gates, OutputOptions
     )
     graph, method = Graph.of(graph), chosen(method, Classifier, CLASSIFIERS)
-    job = computations.classify_job(graph, known, priors, method, labelling, previous, gates)
-    return as_frame(graph.run(job, execution, delivery))
+    job = computations.for_classify(graph, known, priors, method, label_options, previous, gates)
+    return as_frame(graph.run(job, execution, output))
 
 
 @for_python
@@ -59,10 +59,10 @@ def rank(
 
     `options`: top, type, alpha, degree_correction, max_iter, tol.
     """
-    method, gates, delivery = split_options(options, PageRank, Gates, Delivery)
+    method, gates, output = split_options(options, PageRank, Gates, OutputOptions)
     graph = Graph.of(graph)
     return as_frame(
-        graph.run(computations.rank_job(graph, seeds, method, gates), execution, delivery)
+        graph.run(computations.for_rank(graph, seeds, method, gates), execution, output)
     )
 
 
@@ -75,19 +75,21 @@ def embed(
     **options: Any,
 ) -> DataFrame:
     """Give every node a vector. `options`: previous, freeze."""
-    previous, gates, delivery = split_options(options, computations.Refreshing, Gates, Delivery)
+    previous, gates, output = split_options(
+        options, computations.RefreshOptions, Gates, OutputOptions
+    )
     graph = Graph.of(graph)
-    method = DeepWalk() if method is None and "corpus" in graph.feeds else method
-    job = computations.embed_job(graph, chosen(method, Embedder, EMBEDDERS), previous, gates)
-    return as_frame(graph.run(job, execution, delivery))
+    method = DeepWalk() if method is None and "corpus" in graph.inputs else method
+    job = computations.for_embed(graph, chosen(method, Embedder, EMBEDDERS), previous, gates)
+    return as_frame(graph.run(job, execution, output))
 
 
 @for_python
 def walk(graph: Any, *, execution: Execution | None = None, **options: Any) -> DataFrame:
     """Random walks in the graph's own ids. `options`: walks, length, p, q, seed."""
-    method, delivery = split_options(options, Walks, Delivery)
+    method, output = split_options(options, Walks, OutputOptions)
     graph = Graph.of(graph)
-    return as_frame(graph.run(computations.walk_job(graph, method), execution, delivery))
+    return as_frame(graph.run(computations.for_walk(graph, method), execution, output))
 
 
 def chosen(given: Any, kind: type[M], choices: list[type[M]]) -> M:

@@ -16,17 +16,17 @@ from graphlab_spark.errors import InputError
 from graphlab_spark.files import literal, open_path
 from graphlab_spark.graph import store
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.ingest.corpus import WalkPacker
-from graphlab_spark.ingest.encoders import EdgePacker, NodePacker
-from graphlab_spark.ingest.features import FeaturePacker
-from graphlab_spark.ingest.inputs import Feed, arrow_type, id_scheme, weigh_all_or_none
+from graphlab_spark.ingest.corpus import WalkEncoder
+from graphlab_spark.ingest.encoders import EdgeEncoder, NodeEncoder
+from graphlab_spark.ingest.features import FeatureEncoder
+from graphlab_spark.ingest.inputs import Input, arrow_type, id_scheme, weigh_all_or_none
 from graphlab_spark.io import manifests
 from graphlab_spark.io.graphframes import is_both_ways, make_graphframe, once_each
 from graphlab_spark.io.publishing import contents
 from graphlab_spark.io.publishing.directories import finish_interrupted_swap
 from graphlab_spark.io.reading import names
 from graphlab_spark.io.reading.columns import (
-    Input,
+    SourceTable,
     edge_columns,
     mirrored,
     node_columns,
@@ -37,13 +37,13 @@ from graphlab_spark.io.reading.opening import read, session_for
 from graphlab_spark.io.reading.parquet import strict_reader
 from graphlab_spark.io.reading.source import EdgeColumns, NodeColumns, Reading, Source
 from graphlab_spark.options import Options, option, split_options
-from graphlab_spark.run.computation import Delivery, Finished, Job
+from graphlab_spark.run.computation import Computation, OutputOptions, RunResult
 from graphlab_spark.run.course import Run
-from graphlab_spark.run.program import Blueprint
+from graphlab_spark.run.program import GraphSpec
 
-BUILD = Job("build", store.tables_of, format_version=store.FORMAT_VERSION)
+BUILD = Computation("build", store.tables_of, format_version=store.FORMAT_VERSION)
 # A GraphFrame reads these files for as long as the interpreter lives.
-_IN_GRAPHFRAMES: list[Finished | None] = []
+_IN_GRAPHFRAMES: list[RunResult | None] = []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,12 +60,12 @@ class Cleaning(Options):
 class Graph:
     """Nodes, edges and perhaps features. The tables are read once, when first needed."""
 
-    def __init__(self, spark: SparkSession, blueprint: Blueprint, feeds: dict[str, Feed]) -> None:
+    def __init__(self, spark: SparkSession, spec: GraphSpec, inputs: dict[str, Input]) -> None:
         self.spark = spark
-        self.blueprint = blueprint
-        self.feeds = feeds
+        self.spec = spec
+        self.inputs = inputs
         self._facts: dict[str, Any] | None = None
-        self._scratch: Finished | None = None  # Keeps the files of a graph that was `built`.
+        self._scratch: RunResult | None = None  # Keeps the files of a graph that was `built`.
 
     @classmethod
     @for_python
@@ -106,25 +106,25 @@ class Graph:
             listed["nodes of the pair"] = node_columns(paired, typed)
         for number, table in enumerate(tables, 1):
             if table.nodes is not None:
-                implied = Input(
+                implied = SourceTable(
                     "nodes",
                     replace(table.source, node_type=table.source.src_type, where=None),
                     table.nodes,
                 )
                 listed[f"nodes of edges {number}"] = node_columns(implied, typed)
         scheme = id_scheme(tables, [table for role, table in listed.items() if role != "excluded"])
-        weighted, feeds = weigh_all_or_none(tables), {}
+        weighted, inputs = weigh_all_or_none(tables), {}
         for number, table in enumerate(tables, 1):
-            feed = feeds[f"edges {number}"] = Feed.of(
-                table, EdgePacker(scheme, table.used, weighted)
+            feed = inputs[f"edges {number}"] = Input.of(
+                table, EdgeEncoder(scheme, table.used, weighted)
             )
             if directed and table.is_symmetric:
                 feed.frame = mirrored(feed.frame)
             elif not (directed or typed) and is_both_ways(table):
                 feed.frame, feed.scan = once_each(feed.frame), None
-        feeds |= {role: _node_feed(table, scheme) for role, table in listed.items()}
+        inputs |= {role: _node_input(table, scheme) for role, table in listed.items()}
         suspects = next(filter(None, map(_suspect_columns, tables)), None)
-        return cls(spark, Blueprint(scheme, directed, cleaning.max_degree, suspects), feeds)
+        return cls(spark, GraphSpec(scheme, directed, cleaning.max_degree, suspects), inputs)
 
     @classmethod
     def of(cls, given: Any) -> "Graph":
@@ -141,8 +141,8 @@ class Graph:
         scheme = IdScheme(arrow_type(table, "walk").value_type, "types" in table.columns)
         return cls(
             spark,
-            Blueprint(scheme, False),
-            {"corpus": Feed.of(table, WalkPacker(scheme, table.used))},
+            GraphSpec(scheme, False),
+            {"corpus": Input.of(table, WalkEncoder(scheme, table.used))},
         )
 
     @classmethod
@@ -165,41 +165,39 @@ class Graph:
         }
         columns = frames["nodes"].schema
         scheme = IdScheme(to_arrow_type(columns["id"].dataType), "type" in columns.names)
-        packers = {
-            "nodes": NodePacker(scheme),
-            "arcs": store.ArcPacker(scheme, {}, facts["weighted"]),
-            "features": FeaturePacker(scheme, form=form),
+        encoders = {
+            "nodes": NodeEncoder(scheme),
+            "arcs": store.ArcEncoder(scheme, {}, facts["weighted"]),
+            "features": FeatureEncoder(scheme, form=form),
         }
-        feeds = {
-            role: Feed(frame, packers[role], f"The saved {role}", dict(described), path)
+        inputs = {
+            role: Input(frame, encoders[role], f"The saved {role}", dict(described), path)
             for role, frame in frames.items()
         }
         if form:
-            feeds["features"].facts["columns"] = manifest["inputs"]["features"]["columns"]
-            feeds["features"].saved_rows = manifest["inputs"]["features"]["rows"]
-        return cls(spark, Blueprint(scheme, facts["directed"], stored=facts), feeds)
+            inputs["features"].facts["columns"] = manifest["inputs"]["features"]["columns"]
+            inputs["features"].saved_rows = manifest["inputs"]["features"]["rows"]
+        return cls(spark, GraphSpec(scheme, facts["directed"], stored=facts), inputs)
 
     @for_python
     def with_features(self, features: Any) -> "Graph":
         """The same graph with other features, such as the output of `embed`."""
         table = feature_columns(self.node_table(features, "features"))
-        packer = FeaturePacker(
-            self.blueprint.scheme, adds_nodes=not self.blueprint.stored, form=table.form
-        )
-        graph = Graph(self.spark, self.blueprint, self.feeds | {"features": Feed.of(table, packer)})
+        encoder = FeatureEncoder(self.spec.scheme, adds_nodes=not self.spec.stored, form=table.form)
+        graph = Graph(self.spark, self.spec, self.inputs | {"features": Input.of(table, encoder)})
         graph._scratch = self._scratch
         return graph
 
     @for_python
     def built(self, execution: Execution | None = None) -> "Graph":
         """The same graph, built now and kept in the work directory, so that jobs only load it."""
-        if self.blueprint.stored:
+        if self.spec.stored:
             return self
-        finished = self.run(BUILD, execution, Delivery())
+        finished = self.run(BUILD, execution, OutputOptions())
         folder = finished.destination.kept
         assert folder is not None
         graph = Graph._stored(self.spark, folder.path, finished.manifest)
-        graph.feeds["arcs"].facts |= {"built_from": finished.manifest["inputs"]}
+        graph.inputs["arcs"].facts |= {"built_from": finished.manifest["inputs"]}
         graph._scratch = finished
         return graph
 
@@ -210,12 +208,12 @@ class Graph:
         """The clean graph as a GraphFrame, with the columns of a result on its vertices."""
         graph = self.built(execution)
         _IN_GRAPHFRAMES.append(graph._scratch)
-        vertices, facts = graph.feeds["nodes"].frame, graph.blueprint.stored or {}
+        vertices, facts = graph.inputs["nodes"].frame, graph.spec.stored or {}
         with explained("Reading the saved graph", InputError):
-            edges = strict_reader(self.spark).parquet(literal(f"{graph.feeds['arcs'].path}/edges"))
+            edges = strict_reader(self.spark).parquet(literal(f"{graph.inputs['arcs'].path}/edges"))
             store.require_count("nodes", facts["nodes"], vertices.count())
             store.require_count("edges", facts["edges"], edges.count())
-        return make_graphframe(vertices, edges, result, self.blueprint.directed)
+        return make_graphframe(vertices, edges, result, self.spec.directed)
 
     @for_python
     def save(
@@ -225,13 +223,15 @@ class Graph:
         execution: Execution | None = None,
     ) -> dict[str, Any]:
         """Build the graph and keep it as Parquet for later jobs. Returns its manifest."""
-        delivery = Delivery(out=os.fspath(path), overwrite=overwrite)
-        return self.run(BUILD, execution, delivery).manifest
+        output = OutputOptions(out=os.fspath(path), overwrite=overwrite)
+        return self.run(BUILD, execution, output).manifest
 
-    def run(self, job: Job, execution: Execution | None, delivery: Delivery) -> Finished:
-        if "corpus" in self.feeds and job.command != "embed":
+    def run(
+        self, job: Computation, execution: Execution | None, output: OutputOptions
+    ) -> RunResult:
+        if "corpus" in self.inputs and job.command != "embed":
             raise InputError(f"A corpus of walks can only be embedded. Give {job.command} edges.")
-        finished = Run(self.spark, self.blueprint, self.feeds, job, execution).deliver(delivery)
+        finished = Run(self.spark, self.spec, self.inputs, job, execution).deliver(output)
         self._facts = finished.manifest["graph"]
         return finished
 
@@ -247,7 +247,7 @@ class Graph:
 
     def _summary(self) -> list[tuple[str, str]]:
         """What is known without running a job."""
-        plan, facts = self.blueprint, self.blueprint.stored or self._facts
+        plan, facts = self.spec, self.spec.stored or self._facts
         size = (
             f"{facts['nodes']:,} nodes, {facts['edges']:,} edges"
             if facts
@@ -255,13 +255,13 @@ class Graph:
         )
         kind = "directed" if plan.directed else "undirected"
         ids = str(plan.scheme.id_type) + ", with node types" * plan.scheme.typed
-        sources = [(name, feed.facts["source"]) for name, feed in self.feeds.items()]
+        sources = [(name, feed.facts["source"]) for name, feed in self.inputs.items()]
         return [("size", size), ("kind", kind), ("ids", ids), *sources]
 
-    def node_table(self, given: Any, role: str) -> Input:
+    def node_table(self, given: Any, role: str) -> SourceTable:
         """Open a table that says something about this graph's nodes."""
         table = read(self.spark, Source.of(given), role)
-        return node_columns(table, self.blueprint.scheme.typed)
+        return node_columns(table, self.spec.scheme.typed)
 
 
 def _is_list_of_tables(edges: Any) -> bool:
@@ -281,14 +281,14 @@ def _is_pair_of_tables(edges: Any) -> bool:
     )
 
 
-def _node_feed(table: Input, scheme: IdScheme) -> Feed:
+def _node_input(table: SourceTable, scheme: IdScheme) -> Input:
     if table.role != "features":
-        return Feed.of(table, NodePacker(scheme, table.used, adds_nodes=table.role == "nodes"))
+        return Input.of(table, NodeEncoder(scheme, table.used, adds_nodes=table.role == "nodes"))
     feature_columns(table)
-    return Feed.of(table, FeaturePacker(scheme, adds_nodes=True, form=table.form))
+    return Input.of(table, FeatureEncoder(scheme, adds_nodes=True, form=table.form))
 
 
-def _suspect_columns(edges: Input) -> tuple[str, str] | None:
+def _suspect_columns(edges: SourceTable) -> tuple[str, str] | None:
     ends = edges.used["src"], edges.used["dst"]
     declared = edges.source.same_type or "src_type" in edges.columns
     return None if declared or names.name_one_thing(*ends) else ends

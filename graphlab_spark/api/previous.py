@@ -20,7 +20,7 @@ from graphlab_spark.io.manifests import MANIFEST, REPORT, TABLE_PREFIX, Manifest
 from graphlab_spark.io.publishing import contents, presence, properties
 from graphlab_spark.io.publishing.directories import finish_interrupted_swap
 from graphlab_spark.io.publishing.swap import private_directory
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.source import Source
 from graphlab_spark.options import Options, option
 from graphlab_spark.run.computation import RESULT_FORMAT_VERSION
@@ -63,7 +63,7 @@ class Previous(Options):
         given = self.previous_if_exists if self.previous is None else self.previous
         return os.fspath(given) if isinstance(given, os.PathLike) else given
 
-    def open(self, graph: Graph, command: str) -> tuple[Input | None, Manifest | None]:
+    def open(self, graph: Graph, command: str) -> tuple[SourceTable | None, Manifest | None]:
         """The table, and its manifest if it has one."""
         given = self.given
         if given is None:

@@ -16,14 +16,14 @@ from graphlab_spark.io.manifests import TABLE_PREFIX, Manifest
 from graphlab_spark.io.publishing import properties
 from graphlab_spark.io.reading import lakes
 from graphlab_spark.io.reading.opening import is_frame, session_for
-from graphlab_spark.run.computation import Finished
+from graphlab_spark.run.computation import RunResult
 
 # A frame derived from a result reads the same files, so those stay until `release`.
-_kept: list[Finished] = []
-_runs: "weakref.WeakKeyDictionary[DataFrame, Finished]" = weakref.WeakKeyDictionary()
+_kept: list[RunResult] = []
+_runs: "weakref.WeakKeyDictionary[DataFrame, RunResult]" = weakref.WeakKeyDictionary()
 
 
-def as_frame(finished: Finished) -> DataFrame:
+def as_frame(finished: RunResult) -> DataFrame:
     frame = finished.destination.rows()
     _runs[frame] = finished
     if finished.destination.kept:
@@ -72,7 +72,7 @@ def release(result: DataFrame | None = None) -> None:
             finished.workspace.sweep()
 
 
-def _run_of(result: DataFrame) -> Finished:
+def _run_of(result: DataFrame) -> RunResult:
     if manifest_of(result) is None:
         raise InputError("Pass the DataFrame just as classify, rank, embed or walk returned it.")
     return _runs[result]

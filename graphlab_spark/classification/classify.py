@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from graphlab_spark.classification.assessment.checks import compare_with_previous, hold_out
 from graphlab_spark.classification.assessment.estimate import estimate
-from graphlab_spark.classification.assessment.report_data import sketch_labels
+from graphlab_spark.classification.assessment.report_data import record_label_summary
 from graphlab_spark.classification.auto.method import Auto
 from graphlab_spark.classification.classes import class_number
 from graphlab_spark.classification.prediction import predict
@@ -18,8 +18,8 @@ from graphlab_spark.classification.problem import (
     Classifier,
     Known,
     Problem,
-    pose,
-    pose_without_labels,
+    problem_of,
+    problem_without_labels,
 )
 from graphlab_spark.classification.statuses import GIVEN, INFERRED, STATUSES, UNREACHED
 from graphlab_spark.engine import LazyPieces, Output, in_pieces, lists
@@ -32,7 +32,7 @@ from graphlab_spark.options import Options, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class Labelling(Options):
+class LabelOptions(Options):
     """What to make of the labels."""
 
     multi_label: bool = option(False, "A node may have several labels.")
@@ -52,7 +52,7 @@ class Labelling(Options):
 
 def classify(
     method: Classifier,
-    labelling: Labelling,
+    label_options: LabelOptions,
     graph: BlockGraph,
     labels: Chunks | None = None,
     priors: Chunks | None = None,
@@ -62,8 +62,8 @@ def classify(
 ) -> Output:
     engine, journal, graph = graph.engine, graph.engine.journal, method.view(graph)
     with journal.stage("labels"):
-        problem = _problem(method, labelling, graph, labels, priors, prior_classes)
-        given = labelling.class_prior
+        problem = _problem(method, label_options, graph, labels, priors, prior_classes)
+        given = label_options.class_prior
         shares = class_shares(given, problem) if given else problem.prior
     held = None
     if measure and not isinstance(method, Auto):
@@ -74,13 +74,13 @@ def classify(
             scores, held = method.predict_and_test(problem)
         else:
             scores = predict(method, problem)
-        if labelling.class_prior:
+        if label_options.class_prior:
             scores = engine.map(shift_prior, scores, shares / problem.prior)
             held = held and held.with_prior(shares / problem.prior)
         scores, statuses = engine.split(engine.map(_finish, scores, problem.known, shares), 2)
         scores, covered = estimate(problem, held, scores, statuses, method.seed)
         del held
-        sketch_labels(graph, scores, statuses, covered, problem.counts)
+        record_label_summary(graph, scores, statuses, covered, problem.counts)
         counts = engine.total(engine.map(np.bincount, statuses, None, len(STATUSES)))
     _require_inferred(method, problem, counts)
     journal.record(
@@ -99,7 +99,7 @@ def classify(
 
 def _problem(
     method: Classifier,
-    labelling: Labelling,
+    label_options: LabelOptions,
     graph: BlockGraph,
     labels: Chunks | None,
     priors: Chunks | None,
@@ -109,11 +109,11 @@ def _problem(
     if priors:
         declared = prior_classes or declared or max(priors.width, 2)
     if labels:
-        problem = pose(graph, labels, labelling.multi_label, declared)
+        problem = problem_of(graph, labels, label_options.multi_label, declared)
     else:
-        problem = pose_without_labels(graph, declared or 2)
-    if labelling.positive is not None:
-        problem = replace(problem, positive=class_number(labelling.positive, problem.classes))
+        problem = problem_without_labels(graph, declared or 2)
+    if label_options.positive is not None:
+        problem = replace(problem, positive=class_number(label_options.positive, problem.classes))
     if priors:
         problem = replace(problem, scores=node_scores(problem, priors, prior_classes))
     return problem

@@ -98,7 +98,7 @@ class Classifier(WeightedMethod):
         raise NotImplementedError
 
 
-def pose(
+def problem_of(
     graph: BlockGraph, labels: Chunks, multi_label: bool, declared: int | list[Any] | None = None
 ) -> Problem:
     """Match the labels with the graph, and refuse those that no method could learn from."""
@@ -125,7 +125,7 @@ def pose(
     )
 
 
-def pose_without_labels(graph: BlockGraph, declared: int | list[Any]) -> Problem:
+def problem_without_labels(graph: BlockGraph, declared: int | list[Any]) -> Problem:
     classes = all_classes([], declared)
     known = graph.engine.map(_none_known, graph.keys, len(classes))
     return Problem(graph, known, classes, np.zeros(len(classes), int), 0)

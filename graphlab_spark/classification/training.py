@@ -28,7 +28,7 @@ class Sample:
     known: Blocks[Known]
     targets: Array
     weights: Array  # how many labelled nodes each one stands for, scaled to a mean of 1
-    lots: Array  # what `draw_lots` gave each
+    draws: Array  # what `label_draws` gave each
     positions: Array
     scale: float  # turns the weights back into numbers of nodes
 
@@ -39,7 +39,7 @@ class Sample:
         return stacked(self.engine.collect(self.take(tall)))
 
 
-def draw_lots(problem: Problem, seed: int, purpose: str = "folds") -> Blocks[Array]:
+def label_draws(problem: Problem, seed: int, purpose: str = "folds") -> Blocks[Array]:
     """A number from 0 to 1 for each labelled node."""
     graph = problem.graph
     return graph.engine.map(_lots, problem.known, graph.positions(), stream(seed, purpose))
@@ -51,9 +51,10 @@ def sample(problem: Problem, seed: int, most: int, lots_below: float = 1.0) -> S
     ordered = np.sort(counts)
     levels = (most - np.cumsum(ordered) + ordered) / np.arange(len(counts), 0, -1)
     chances = np.minimum(1, levels.max() / np.maximum(counts, 1e-9))
-    lots = draw_lots(problem, seed), draw_lots(problem, seed, "sample")
+    draws = label_draws(problem, seed), label_draws(problem, seed, "sample")
     known, facts = engine.split(
-        engine.map(_choose, problem.known, problem.graph.positions(), *lots, chances, lots_below), 2
+        engine.map(_choose, problem.known, problem.graph.positions(), *draws, chances, lots_below),
+        2,
     )
     targets, weights, drawn, positions = map(
         np.concatenate, zip(*engine.collect(facts), strict=True)
@@ -62,9 +63,9 @@ def sample(problem: Problem, seed: int, most: int, lots_below: float = 1.0) -> S
     return Sample(engine, known, targets, weights / scale, drawn, positions, scale)
 
 
-def deal_folds(targets: Array, lots: Array, folds: int) -> Array:
+def deal_folds(targets: Array, draws: Array, folds: int) -> Array:
     """Each node's fold: within each class in turn, so that every fold has its share."""
-    return np.argsort(np.lexsort((lots, targets.argmax(axis=1)))) % folds
+    return np.argsort(np.lexsort((draws, targets.argmax(axis=1)))) % folds
 
 
 def rows_to_score(problem: Problem) -> int:
@@ -87,8 +88,8 @@ def share_to_hide(problem: Problem, enough: int) -> float:
     return min(max(enough / problem.labelled, _ENOUGH_OF_A_CLASS / rarest), 1)
 
 
-def without_fold(known: Known, lots: Array, folds: int, fold: int) -> Known:
-    return known.where((lots * folds).astype(int) != fold)
+def without_fold(known: Known, draws: Array, folds: int, fold: int) -> Known:
+    return known.where((draws * folds).astype(int) != fold)
 
 
 def stacked(parts: list[Tall]) -> Tall:
@@ -181,12 +182,12 @@ def _lots(known: Known, positions: Array, key: np.uint64) -> Array:
 
 
 def _choose(
-    known: Known, positions: Array, lots: Array, others: Array, chances: Array, lots_below: float
+    known: Known, positions: Array, draws: Array, others: Array, chances: Array, lots_below: float
 ) -> tuple[Known, tuple[Array, ...]]:
     chance = (known.targets * chances).max(axis=1)
-    keep = (lots < lots_below) & (others < chance)
+    keep = (draws < lots_below) & (others < chance)
     chosen = known.where(keep)
-    return chosen, (chosen.targets, 1 / chance[keep], lots[keep], positions[chosen.rows])
+    return chosen, (chosen.targets, 1 / chance[keep], draws[keep], positions[chosen.rows])
 
 
 def _rows_of(tall: Tall, known: Known) -> Tall:

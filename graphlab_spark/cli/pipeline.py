@@ -16,7 +16,7 @@ from graphlab_spark.cli.steps import STEPS, Step
 from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import GraphLabError, InputError, suggestion
 from graphlab_spark.options import require_known
-from graphlab_spark.run.computation import Finished
+from graphlab_spark.run.computation import RunResult
 from graphlab_spark.run.course import default_work_dir
 
 log = logging.getLogger("graphlab_spark")
@@ -39,7 +39,7 @@ class Pipeline:
     execution: Values
     steps: list[tuple[str, Step, Values]]
 
-    def run(self, spark: SparkSession, on_finished: Callable[[Finished, str], None]) -> None:
+    def run(self, spark: SparkSession, on_finished: Callable[[RunResult, str], None]) -> None:
         graph = open_graph(self.graph)
         if len(self.steps) > 1 and "graph" not in self.graph:
             log.info("Building the graph, once for all steps")

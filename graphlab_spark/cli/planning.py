@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphlab_spark.api.computations import labels_feed
+from graphlab_spark.api.computations import labels_input
 from graphlab_spark.cli import spark
 from graphlab_spark.cli.inputs import LabelInputs, Values, open_graph, source_of
 from graphlab_spark.cli.spark import Connection
@@ -15,7 +15,7 @@ from graphlab_spark.engine.spark import cluster, overhead, session
 from graphlab_spark.engine.spark.workspace import Workspace
 from graphlab_spark.errors import InputError
 from graphlab_spark.options import Options, option
-from graphlab_spark.run.computation import Job
+from graphlab_spark.run.computation import Computation
 from graphlab_spark.run.course import Run
 
 
@@ -58,7 +58,7 @@ PLAN = Step(
     graphlab-spark plan --edges edges.parquet --method bp --class-count 8
     graphlab-spark plan --node-count 1000000000 --edge-count 20000000000 --memory 8g
     """,
-    lambda graph, method, values: Job("plan", dict),
+    lambda graph, method, values: Computation("plan", dict),
     (Figures, LabelInputs),
     (),
     list(dict.fromkeys(method for step in STEPS for method in step.methods)),
@@ -78,14 +78,16 @@ def explain(values: Values, connection: Connection) -> str:
         PLAN.check(values)
         session_, graph = spark.start(connection), open_graph(values)
         labels = source_of("labels", values)
-        feeds = {"labels": labels_feed(graph, graph.node_table(labels, "labels"))} if labels else {}
+        inputs = (
+            {"labels": labels_input(graph, graph.node_table(labels, "labels"))} if labels else {}
+        )
 
         def footprint(size: Size) -> Any:
             return method.footprint(replace(size, classes=size.classes or figures.class_count))
 
-        job = Job("plan", dict, feeds, footprint, one_task_reason=method.one_task_reason())
+        job = Computation("plan", dict, inputs, footprint, one_task_reason=method.one_task_reason())
         workspace = Workspace.of(session_, execution.work_dir)
-        planner = Run(session_, graph.blueprint, graph.feeds, job, execution).read(workspace)
+        planner = Run(session_, graph.spec, graph.inputs, job, execution).read(workspace)
         if not figures.executors:
             places = cluster.describe(session_, workspace.machines, execution.workers)
     return _describe(planner.size, planner.plan(places), method.name)

@@ -5,12 +5,12 @@ from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any
 
 from graphlab_spark.api import computations
-from graphlab_spark.api.evaluating import default_methods, evaluate_job
+from graphlab_spark.api.evaluating import default_methods, for_evaluate
 from graphlab_spark.api.gates import Gates
 from graphlab_spark.api.graph import BUILD, Cleaning, Graph
 from graphlab_spark.api.previous import Previous
 from graphlab_spark.classification import CLASSIFIERS
-from graphlab_spark.classification.classify import Labelling
+from graphlab_spark.classification.classify import LabelOptions
 from graphlab_spark.classification.problem import Classifier
 from graphlab_spark.cli.inputs import (
     ClassifyInputs,
@@ -32,7 +32,7 @@ from graphlab_spark.methods.method import Method
 from graphlab_spark.options import Options, flag, require_known
 from graphlab_spark.ranking.pagerank import PageRank
 from graphlab_spark.report.page import render
-from graphlab_spark.run.computation import Delivery, Finished, Job
+from graphlab_spark.run.computation import Computation, OutputOptions, RunResult
 from graphlab_spark.walks.walk import Walks
 
 GRAPH_GROUPS = (GraphInputs, Cleaning, EdgeColumns, NodeColumns, Reading)
@@ -42,7 +42,7 @@ GRAPH_GROUPS = (GraphInputs, Cleaning, EdgeColumns, NodeColumns, Reading)
 class Step:
     name: str
     help: str
-    job: Callable[[Graph, Any, Values], Job]
+    job: Callable[[Graph, Any, Values], Computation]
     own_groups: tuple[type[Options], ...] = ()
     required: tuple[str, ...] = ("out",)
     methods: list[Any] = field(default_factory=list)  # The first is the default.
@@ -50,7 +50,7 @@ class Step:
 
     @property
     def groups(self) -> tuple[type[Options], ...]:
-        return (*self.own_groups, *[Delivery] * self.publishes, *GRAPH_GROUPS, Execution)
+        return (*self.own_groups, *[OutputOptions] * self.publishes, *GRAPH_GROUPS, Execution)
 
     def method_fields(self) -> dict[str, list[tuple[str, Field[Any]]]]:
         """For each option of any method, the methods that have it."""
@@ -114,10 +114,10 @@ class Step:
 
     def run(
         self, values: Values, graph: Graph | None = None, keeps_current: bool = False
-    ) -> Finished:
+    ) -> RunResult:
         graph = graph or open_graph(values)
         job = replace(self.job(graph, self.method(values), values), keeps_current=keeps_current)
-        return graph.run(job, Execution.pick(values), Delivery.pick(values))
+        return graph.run(job, Execution.pick(values), OutputOptions.pick(values))
 
 
 class Comparison(Step):
@@ -144,16 +144,16 @@ STEPS = [
         graphlab-spark classify --edges edges.parquet --labels labels.parquet --out result
         graphlab-spark classify --graph saved --labels fraud.csv --positive true --out scored
         """,
-        lambda graph, method, values: computations.classify_job(
+        lambda graph, method, values: computations.for_classify(
             graph,
             source_of("labels", values),
             source_of("priors", values),
             method,
-            Labelling.pick(values),
+            LabelOptions.pick(values),
             Previous.pick(values),
             Gates.pick(values),
         ),
-        (ClassifyInputs, Labelling, Previous, Gates),
+        (ClassifyInputs, LabelOptions, Previous, Gates),
         ("out",),
         CLASSIFIERS,
     ),
@@ -163,7 +163,7 @@ STEPS = [
 
         graphlab-spark rank --edges edges.parquet --seeds fraud.csv --top 1000 --out suspects
         """,
-        lambda graph, method, values: computations.rank_job(
+        lambda graph, method, values: computations.for_rank(
             graph, source_of("seeds", values), method, Gates.pick(values)
         ),
         (SeedInputs, Gates),
@@ -177,10 +177,10 @@ STEPS = [
         graphlab-spark embed --edges edges.parquet --out vectors
         graphlab-spark embed --edges edges.parquet --method deepwalk --dim 64 --out vectors
         """,
-        lambda graph, method, values: computations.embed_job(
-            graph, method, computations.Refreshing.pick(values), Gates.pick(values)
+        lambda graph, method, values: computations.for_embed(
+            graph, method, computations.RefreshOptions.pick(values), Gates.pick(values)
         ),
-        (CorpusInputs, computations.Refreshing, Gates),
+        (CorpusInputs, computations.RefreshOptions, Gates),
         methods=EMBEDDERS,
     ),
     Step(
@@ -189,7 +189,7 @@ STEPS = [
 
         graphlab-spark walk --edges edges.parquet --walks 5 --p 0.5 --q 2 --out corpus
         """,
-        lambda graph, method, values: computations.walk_job(graph, method),
+        lambda graph, method, values: computations.for_walk(graph, method),
         methods=[Walks],
     ),
     Comparison(
@@ -199,7 +199,7 @@ STEPS = [
         graphlab-spark evaluate --edges edges.parquet --labels labels.parquet --out scores
         graphlab-spark evaluate --edges edges.parquet --method spectral,deepwalk --out scores
         """,
-        lambda graph, methods, values: evaluate_job(
+        lambda graph, methods, values: for_evaluate(
             graph,
             source_of("labels", values),
             methods,

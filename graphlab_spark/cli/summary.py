@@ -4,10 +4,10 @@ from graphlab_spark.cli.console import tell
 from graphlab_spark.io.manifests import Manifest
 from graphlab_spark.report.tables import as_text, score_table
 from graphlab_spark.report.verdict import drift_sentence
-from graphlab_spark.run.computation import Finished
+from graphlab_spark.run.computation import RunResult
 
 
-def summarise(finished: Finished, out: str) -> None:
+def summarise(finished: RunResult, out: str) -> None:
     if finished.was_current:
         tell(f"{out} is up to date")
         return

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from graphlab_spark.embedding import refresh
 from graphlab_spark.embedding.method import Embedder
-from graphlab_spark.embedding.report_data import sketch_vectors
+from graphlab_spark.embedding.report_data import record_vector_sample
 from graphlab_spark.embedding.statuses import CARRIED, ISOLATED, STATUSES, TRAINED
 from graphlab_spark.engine import LazyPieces, Output, in_pieces, lists
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
@@ -33,7 +33,7 @@ def embed(
                 vectors = method.vectors(graph)
             vectors, statuses = refresh.refresh(graph, yesterday, vectors, freeze)
             gone = yesterday.gone
-        sketch_vectors(graph, vectors)
+        record_vector_sample(graph, vectors)
         counts = engine.total(engine.map(_count, statuses, gone))
     rows = engine.map(_rows, graph.keys, vectors, statuses, gone)
     engine.journal.record(status=dict(zip(STATUSES, counts.tolist(), strict=True)))

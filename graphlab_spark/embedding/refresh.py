@@ -35,7 +35,7 @@ _DISTANCE_BINS = np.append(0, np.geomspace(0.005, 2.01, 64))
 
 
 @dataclass(frozen=True)
-class Yesterday:
+class PreviousVectors:
     vectors: Blocks[Array]  # zeros where a node had none
     gone: Blocks[pa.Table]  # the rows of nodes that are not in today's graph
 
@@ -63,7 +63,7 @@ class _Comparison:
         return float(np.abs(np.log(np.maximum(had[real], floor) / has[real])).mean())
 
 
-def load(graph: BlockGraph, previous: Chunks, dim: int) -> Yesterday:
+def load(graph: BlockGraph, previous: Chunks, dim: int) -> PreviousVectors:
     engine = graph.engine
     if previous.width != dim:
         raise InputError(
@@ -72,11 +72,11 @@ def load(graph: BlockGraph, previous: Chunks, dim: int) -> Yesterday:
         )
     table, gone = graph.sort_out(previous, "previous")
     table = one_row_each(graph, table, "previous vectors")
-    return Yesterday(engine.map(dense_rows, table, engine.map(len, graph.keys), dim), gone)
+    return PreviousVectors(engine.map(dense_rows, table, engine.map(len, graph.keys), dim), gone)
 
 
 def refresh(
-    graph: BlockGraph, yesterday: Yesterday, today: Blocks[Array], freeze: bool
+    graph: BlockGraph, yesterday: PreviousVectors, today: Blocks[Array], freeze: bool
 ) -> tuple[Blocks[Array], Blocks[Array]]:
     """The vectors, and each node's status."""
     graph, engine, old = without_direction(graph), graph.engine, yesterday.vectors

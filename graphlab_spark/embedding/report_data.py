@@ -12,14 +12,14 @@ from graphlab_spark.kernels import Array
 _MAP_NODES = 1500
 
 
-def sketch_vectors(graph: BlockGraph, vectors: Blocks[Array]) -> None:
+def record_vector_sample(graph: BlockGraph, vectors: Blocks[Array]) -> None:
     """Node order is random, so the first nodes are a fair sample."""
     engine = graph.engine
 
     def keep(found: list[tuple[list[str], Array, Array]]) -> None:
         names, degrees, rows = zip(*found, strict=True)
         named = [name for part in names for name in part]
-        engine.journal.sketches["map"] = named, np.concatenate(degrees), np.concatenate(rows)
+        engine.journal.report_data["map"] = named, np.concatenate(degrees), np.concatenate(rows)
 
     first = engine.map(_first_vectors, graph.keys, graph.positions(), graph.links.rows, vectors)
     engine.collect_later(first, keep)

@@ -28,7 +28,7 @@ class Journal:
     facts: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
-    sketches: dict[str, Any] = field(default_factory=dict)  # for the report alone
+    report_data: dict[str, Any] = field(default_factory=dict)  # for the report alone
     listener: Callable[[Progress], None] | None = None
     before_stage: Callable[[], None] | None = None  # finishes the work of the stage so far
     current: str = ""
@@ -76,7 +76,7 @@ class Journal:
     def absorb(self, inner: "Journal") -> None:
         """Take in the journal of a task that ran during the current stage."""
         self.record(**inner.facts)
-        self.sketches |= inner.sketches
+        self.report_data |= inner.report_data
         for message in inner.warnings:
             self.warn(message)
         for name, seconds in inner.seconds.items():

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphlab_spark.classification.classes import class_number
-from graphlab_spark.classification.problem import pose
+from graphlab_spark.classification.problem import problem_of
 from graphlab_spark.engine import Output
 from graphlab_spark.evaluation import labels as on_labels
 from graphlab_spark.evaluation import splits as splitting
@@ -64,7 +64,9 @@ def evaluate(
 ) -> Output:
     journal, results = graph.engine.journal, {}
     if labels:
-        problem = replace(pose(graph, labels, protocol.multi_label), prepared=features_of(graph))
+        problem = replace(
+            problem_of(graph, labels, protocol.multi_label), prepared=features_of(graph)
+        )
         if protocol.positive is not None:
             problem = replace(problem, positive=class_number(protocol.positive, problem.classes))
         journal.record(classes=problem.classes, labels_per_class=problem.counts.tolist())

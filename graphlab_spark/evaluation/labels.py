@@ -50,7 +50,7 @@ def score_method(method: WeightedMethod, splits: list[Split], k: int | None) -> 
 
 
 def majority(split: Split, k: int | None) -> Scores:
-    return _score(np.tile(split.train.prior, (len(split.test.lots), 1)), split, k)
+    return _score(np.tile(split.train.prior, (len(split.test.draws), 1)), split, k)
 
 
 def features_alone(features: Features, split: Split, k: int | None) -> Scores:

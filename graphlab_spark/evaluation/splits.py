@@ -31,10 +31,10 @@ def stratified(problem: Problem, count: int, train_share: float, seed: int) -> I
         sample = training.sample(problem, key, training.rows_to_score(problem))
         strata, cuts = _strata(sample.targets, problem.counts), np.ones(len(problem.classes))
         for stratum in np.unique(strata):
-            lots = np.append(np.sort(sample.lots[strata == stratum]), 1)
-            cuts[stratum] = lots[max(round(train_share * (len(lots) - 1)), 1)]
+            draws = np.append(np.sort(sample.draws[strata == stratum]), 1)
+            cuts[stratum] = draws[max(round(train_share * (len(draws) - 1)), 1)]
         parts = engine.map(
-            _by_lot, problem.known, training.draw_lots(problem, key), problem.counts, cuts
+            _by_lot, problem.known, training.label_draws(problem, key), problem.counts, cuts
         )
         yield _split(problem, parts, seed)
 
@@ -61,8 +61,8 @@ def _strata(targets: Array, counts: Array) -> Array:
     return (targets / np.maximum(counts, 1)).argmax(axis=1)
 
 
-def _by_lot(known: Known, lots: Array, counts: Array, cuts: Array) -> tuple[Known, Known]:
-    trains = lots < cuts[_strata(known.targets, counts)]
+def _by_lot(known: Known, draws: Array, counts: Array, cuts: Array) -> tuple[Known, Known]:
+    trains = draws < cuts[_strata(known.targets, counts)]
     return known.where(trains), known.where(~trains)
 
 

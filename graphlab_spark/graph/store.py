@@ -18,8 +18,8 @@ from graphlab_spark.graph.blocks import BlockGraph, Chunks, whole
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
 from graphlab_spark.graph.numbering import number_nodes
-from graphlab_spark.ingest.encoders import Columns, Packer
-from graphlab_spark.ingest.statistics import Tally
+from graphlab_spark.ingest.encoders import Columns, Encoder
+from graphlab_spark.ingest.statistics import InputStats
 from graphlab_spark.kernels import Array
 
 FORMAT_VERSION = 1
@@ -66,10 +66,10 @@ def restore(
     return BlockGraph(engine, scheme, keys, links, facts)
 
 
-def require_whole(facts: dict[str, Any], tallies: dict[str, Tally]) -> None:
+def require_whole(facts: dict[str, Any], all_stats: dict[str, InputStats]) -> None:
     """Positions mean nothing if a file is missing."""
-    require_count("nodes", facts["nodes"], tallies["nodes"].rows)
-    require_count("arcs", facts["edges"] * (1 if facts["directed"] else 2), tallies["arcs"].rows)
+    require_count("nodes", facts["nodes"], all_stats["nodes"].rows)
+    require_count("arcs", facts["edges"] * (1 if facts["directed"] else 2), all_stats["arcs"].rows)
 
 
 def require_count(what: str, expected: int, found: int) -> None:
@@ -81,14 +81,14 @@ def require_count(what: str, expected: int, found: int) -> None:
 
 
 @dataclass(frozen=True)
-class ArcPacker(Packer):
+class ArcEncoder(Encoder):
     weighted: bool = False
 
     @property
     def schema(self) -> pa.Schema:
         return pa.schema([("pair", pa.int64())] + [("weight", pa.float32())] * self.weighted)
 
-    def prepare(self, columns: Columns, tally: Tally) -> pa.Table:
+    def prepare(self, columns: Columns, stats: InputStats) -> pa.Table:
         def array(name: str, dtype: str) -> Array:
             return np.frombuffer(b"".join(columns[name].to_pylist()), dtype)
 

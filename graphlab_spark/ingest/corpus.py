@@ -14,8 +14,8 @@ from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.graph.numbering import number_nodes
-from graphlab_spark.ingest.encoders import Columns, Packer
-from graphlab_spark.ingest.statistics import Tally
+from graphlab_spark.ingest.encoders import Columns, Encoder
+from graphlab_spark.ingest.statistics import InputStats
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import mix_all, starts
 
@@ -23,14 +23,14 @@ _STEPS_PER_NODE = 10  # distinct ones, kept as edges for a trainer to start from
 
 
 @dataclass(frozen=True)
-class WalkPacker(Packer):
+class WalkEncoder(Encoder):
     """A row for each step: its node, and whether a walk starts there."""
 
     @property
     def schema(self) -> pa.Schema:
         return pa.schema([("key", self.scheme.key_type), ("starts", pa.bool_())])
 
-    def prepare(self, columns: Columns, tally: Tally) -> pa.Table:
+    def prepare(self, columns: Columns, stats: InputStats) -> pa.Table:
         lengths = pc.list_value_length(columns["walk"]).fill_null(0).to_numpy()
         flat = {name: column.flatten() for name, column in columns.items()}
         flat = {
@@ -40,29 +40,33 @@ class WalkPacker(Packer):
             raise InputError("The corpus must have as many `types` as ids in each `walk`.")
         is_first, firsts = np.zeros(lengths.sum(), bool), starts(lengths)[:-1][lengths > 0]
         is_first[firsts] = True
-        keys = self.keys(flat, "walk", "types", tally)
-        if len(keys) and tally.is_clean:
+        keys = self.keys(flat, "walk", "types", stats)
+        if len(keys) and stats.is_clean:
             # The rows' own hashes would not tell two corpora with the same words apart.
             places = np.arange(len(keys)) - np.repeat(firsts, lengths[lengths > 0])
             steps = mix_all(ids.hashes(keys) + places.view(np.uint64))
-            tally.fingerprint += int(mix_all(np.add.reduceat(steps, firsts)).sum())
+            stats.fingerprint += int(mix_all(np.add.reduceat(steps, firsts)).sum())
         return pa.table([keys, is_first], schema=self.schema)
 
 
 def from_walks(
-    engine: Engine, scheme: IdScheme, corpus: Chunks, tally: Tally, hub_limit: int | None = None
+    engine: Engine,
+    scheme: IdScheme,
+    corpus: Chunks,
+    stats: InputStats,
+    hub_limit: int | None = None,
 ) -> BlockGraph:
     with engine.journal.stage("build"):
         # The chunks are read before any exchange, since a resumed run may deal them otherwise.
         offsets = engine.map(_offsets, corpus.parts)
         nodes = number_nodes(engine, scheme.key_type, None, [corpus], roles=False)
         walks = engine.map(_walks, nodes.places, nodes.positions, offsets)
-        steps = Tally.merged(engine.collect(engine.map(_tally_steps, walks))).distinct_keys()
+        steps = InputStats.merged(engine.collect(engine.map(_step_stats, walks))).distinct_keys()
         if not steps:
             raise InputError(
                 "No walk of the corpus has two different nodes. Check its column or --format."
             )
-        share = min(_STEPS_PER_NODE * tally.distinct_keys() / steps, 1)
+        share = min(_STEPS_PER_NODE * stats.distinct_keys() / steps, 1)
         keys = nodes.keys
         arcs = engine.map(_some_steps, walks, share)
         links = assemble(engine, arcs, nodes.bounds, hubs_among(engine, arcs, False, hub_limit))
@@ -73,7 +77,7 @@ def from_walks(
         "edges": arc_count // 2,
         "directed": False,
         "weighted": False,
-        "tokens": tally.rows,
+        "tokens": stats.rows,
     }
     return BlockGraph(engine, scheme, keys, links, facts, walks=walks)
 
@@ -96,10 +100,10 @@ def _steps(walks: tuple[Array, Array]) -> Array:
     return Entries.of(np.minimum(before, after), np.maximum(before, after)).pairs[keep]
 
 
-def _tally_steps(walks: tuple[Array, Array]) -> Tally:
-    tally = Tally()
-    tally.see_keys(mix_all(_steps(walks)))
-    return tally
+def _step_stats(walks: tuple[Array, Array]) -> InputStats:
+    stats = InputStats()
+    stats.see_keys(mix_all(_steps(walks)))
+    return stats
 
 
 def _some_steps(walks: tuple[Array, Array], share: float) -> Entries:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.ingest.labels import NAMED
-from graphlab_spark.ingest.statistics import LEFT_OUT, Tally
+from graphlab_spark.ingest.statistics import LEFT_OUT, InputStats
 from graphlab_spark.kernels import Array, kernel, uint64
 from graphlab_spark.kernels.arrays import mix, mix_all, starts
 
@@ -21,7 +21,7 @@ Columns = dict[str, pa.Array]
 
 
 @dataclass(frozen=True)
-class Packer(ABC):
+class Encoder(ABC):
     scheme: IdScheme
     names: dict[str, str] = field(default_factory=dict)  # the user's name for each column
     encoding_flag: str | None = field(default=None, kw_only=True)  # if it came from a text file
@@ -32,46 +32,46 @@ class Packer(ABC):
         """Of the chunks."""
 
     @abstractmethod
-    def prepare(self, columns: Columns, tally: Tally) -> pa.Table: ...
+    def prepare(self, columns: Columns, stats: InputStats) -> pa.Table: ...
 
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Generator[pa.Table, None, Tally]:
-        tally = Tally()
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Generator[pa.Table, None, InputStats]:
+        stats = InputStats()
         for columns in _gathered(batches):
             if self.encoding_flag:
-                self._check_encoding(columns, tally)
-            chunk = self.prepare(columns, tally).combine_chunks()
-            tally.rows += len(chunk)
-            tally.bytes += chunk.nbytes
-            if len(chunk) and tally.is_clean:
-                tally.fingerprint += int(_row_hashes(chunk, tally).sum())
+                self._check_encoding(columns, stats)
+            chunk = self.prepare(columns, stats).combine_chunks()
+            stats.rows += len(chunk)
+            stats.bytes += chunk.nbytes
+            if len(chunk) and stats.is_clean:
+                stats.fingerprint += int(_row_hashes(chunk, stats).sum())
                 yield chunk
-        return tally
+        return stats
 
-    def keys(self, columns: Columns, name: str, type_name: str, tally: Tally) -> pa.Array:
+    def keys(self, columns: Columns, name: str, type_name: str, stats: InputStats) -> pa.Array:
         values, types = columns[name], columns.get(type_name)
 
         def row(at: int) -> str:
             return "(" + ", ".join(repr(column[at].as_py()) for column in columns.values()) + ")"
 
         way_out = "such as the row(s) {examples}. Fix them, or leave them out with --where."
-        tally.complain(
+        stats.complain(
             f"{{count}} null or blank id(s) in {self.named(name)}, {way_out}", _blank(values), row
         )
         if types is not None:
             bad = pc.or_(_blank(types), pc.match_substring(types, ids.SEPARATOR))
-            tally.complain(f"{{count}} null or blank node type(s), {way_out}", bad, row)
+            stats.complain(f"{{count}} null or blank node type(s), {way_out}", bad, row)
         if pa.types.is_floating(values.type):
-            values = self._whole_numbers(values, name, tally)
+            values = self._whole_numbers(values, name, stats)
         elif pa.types.is_binary(self.scheme.id_type) != pa.types.is_binary(values.type):
-            values = self._uuids(values, name, tally)
+            values = self._uuids(values, name, stats)
         return self.scheme.keys(values, types)
 
-    def _whole_numbers(self, values: pa.Array, name: str, tally: Tally) -> pa.Array:
+    def _whole_numbers(self, values: pa.Array, name: str, stats: InputStats) -> pa.Array:
         """pandas makes floats of integers in a join. A large one may have lost digits by that."""
         numbers = values.to_numpy(zero_copy_only=False)
         limit = 2 ** (np.finfo(numbers.dtype).nmant + 1)
         is_exact = (np.abs(numbers) < limit) & (numbers == np.floor(numbers))
-        tally.complain(
+        stats.complain(
             f"{{count}} id(s) in {self.named(name)} that are floats but not whole numbers below "
             f"{limit:,}, such as {{examples}}. A larger float has lost digits: keep the ids as "
             "integers or text from where they are made.",
@@ -80,19 +80,19 @@ class Packer(ABC):
         )
         return pa.array(np.where(is_exact, numbers, 0).astype(np.int64))
 
-    def _uuids(self, values: pa.Array, name: str, tally: Tally) -> pa.Array:
+    def _uuids(self, values: pa.Array, name: str, stats: InputStats) -> pa.Array:
         """Text can name a graph's binary ids, as a UUID is written. No other mixture can."""
         text = values if _is_text(values) else pa.array(["?"] * len(values), pa.large_string())
         digits = pc.utf8_lower(pc.replace_substring(text, "-", ""))
-        tally.complain(
+        stats.complain(
             f"{{count}} id(s) in {self.named(name)} that cannot be the graph's, which are "
             f"{self.scheme.id_type}, such as {{examples}}. Give both tables one type of id.",
             pc.invert(pc.match_substring_regex(digits, "^([0-9a-f]{2})+$")).fill_null(False),
             partial(_quoted, values),
         )
-        return digits if tally.is_clean else pa.nulls(len(values), self.scheme.key_type)
+        return digits if stats.is_clean else pa.nulls(len(values), self.scheme.key_type)
 
-    def _check_encoding(self, columns: Columns, tally: Tally) -> None:
+    def _check_encoding(self, columns: Columns, stats: InputStats) -> None:
         """Spark puts U+FFFD for bytes that it cannot decode, which would merge ids."""
         for column in columns.values():
             text = column.flatten() if pa.types.is_list(column.type) else column
@@ -100,7 +100,7 @@ class Packer(ABC):
                 _is_text(text)
                 and np.frombuffer(text.buffers()[2] or b"", np.uint8).max(initial=0) > 127
             ):
-                tally.complain(
+                stats.complain(
                     f"{{count}} value(s) in another encoding, such as {{examples}}. Give "
                     f"{self.encoding_flag}.",
                     pc.match_substring(text, "\ufffd").fill_null(False),
@@ -112,7 +112,7 @@ class Packer(ABC):
 
 
 @dataclass(frozen=True)
-class EdgePacker(Packer):
+class EdgeEncoder(Encoder):
     weighted: bool = False
 
     @property
@@ -120,14 +120,14 @@ class EdgePacker(Packer):
         ends = [(end, self.scheme.key_type) for end in ("src", "dst")]
         return pa.schema(ends + [("weight", pa.float64())] * self.weighted)
 
-    def prepare(self, columns: Columns, tally: Tally) -> pa.Table:
-        out = [self.keys(columns, end, f"{end}_type", tally) for end in ("src", "dst")]
+    def prepare(self, columns: Columns, stats: InputStats) -> pa.Table:
+        out = [self.keys(columns, end, f"{end}_type", stats) for end in ("src", "dst")]
         if not self.scheme.typed:
-            tally.half_floats += _half_floats(columns["src"], columns["dst"])
+            stats.half_floats += _half_floats(columns["src"], columns["dst"])
         if self.weighted:
             src, dst, given = columns["src"], columns["dst"], columns["weight"]
             weights = as_numbers(given)
-            tally.complain(
+            stats.complain(
                 f"{{count}} negative, missing or non-finite weight(s) in {self.named('weight')}, "
                 "such as {examples}. Fix those rows, or give --unweighted to count every edge as 1."
                 + " For decimal commas, give --decimal comma."
@@ -135,13 +135,13 @@ class EdgePacker(Packer):
                 ~(np.isfinite(weights) & (weights >= 0)),
                 lambda at: f"{src[at]}-{dst[at]}: {given[at].as_py()!r}",
             )
-            tally.see_largest("weight", float(weights.max(initial=0)))
+            stats.see_largest("weight", float(weights.max(initial=0)))
             out.append(weights)
         return pa.table(out, schema=self.schema)
 
 
 @dataclass(frozen=True)
-class NodePacker(Packer):
+class NodeEncoder(Encoder):
     """For a table with a row for each of some nodes. Subclasses add its other columns."""
 
     # The table adds nodes to the graph. Otherwise, ids that are not in the graph are left out.
@@ -151,21 +151,21 @@ class NodePacker(Packer):
     def fields(self) -> list[tuple[str, pa.DataType]]:
         return []
 
-    def values(self, columns: Columns, tally: Tally) -> list[pa.Array]:
+    def values(self, columns: Columns, stats: InputStats) -> list[pa.Array]:
         return []
 
     @property
     def schema(self) -> pa.Schema:
         return pa.schema([("key", self.scheme.key_type), *self.fields])
 
-    def prepare(self, columns: Columns, tally: Tally) -> pa.Table:
+    def prepare(self, columns: Columns, stats: InputStats) -> pa.Table:
         kind = columns["id"].type
         if self.scheme.key_type == pa.int64() and not (ids.is_number(kind) or kind == pa.binary()):
-            columns = self._with_integer_ids(columns, tally)
-        keys = self.keys(columns, "id", "type", tally)
-        return pa.table([keys, *self.values(columns, tally)], schema=self.schema)
+            columns = self._with_integer_ids(columns, stats)
+        keys = self.keys(columns, "id", "type", stats)
+        return pa.table([keys, *self.values(columns, stats)], schema=self.schema)
 
-    def _with_integer_ids(self, columns: Columns, tally: Tally) -> Columns:
+    def _with_integer_ids(self, columns: Columns, stats: InputStats) -> Columns:
         """Text ids are matched with a graph's integers, unless that would merge spellings."""
         given = columns["id"].cast(pa.large_string())
         if pa.types.is_floating(self.scheme.id_type):
@@ -174,19 +174,19 @@ class NodePacker(Packer):
         respelled = pc.match_substring_regex(given, r"^\s*[-+]?0*\d{1,18}(\.0*)?\s*$")
         show = partial(_quoted, given)
 
-        tally.complain(
+        stats.complain(
             f"text ids, but the graph's are integers ({self.scheme.id_type}), and {{count}} cannot "
             "be read as one unchanged, such as {examples}. Give both tables one type of id.",
             unusable if self.adds_nodes else pc.and_kleene(unusable, respelled),
             show,
         )
-        tally.complain(LEFT_OUT, unusable, show)
+        stats.complain(LEFT_OUT, unusable, show)
         columns = columns | {"id": pc.if_else(_blank(given), None, given)}
         return _where(columns, pc.invert(unusable))
 
 
 @dataclass(frozen=True)
-class LabelPacker(NodePacker):
+class LabelEncoder(NodeEncoder):
     label_type: pa.DataType = field(default_factory=pa.int64)
     is_named: bool = False  # The user said which column has the labels.
 
@@ -198,12 +198,12 @@ class LabelPacker(NodePacker):
     def fields(self) -> list[tuple[str, pa.DataType]]:
         return [("label", self.label_type)]
 
-    def values(self, columns: Columns, tally: Tally) -> list[pa.Array]:
-        tally.see_classes(columns["label"].unique().to_pylist())
+    def values(self, columns: Columns, stats: InputStats) -> list[pa.Array]:
+        stats.see_classes(columns["label"].unique().to_pylist())
         return [columns["label"].cast(self.label_type)]
 
-    def prepare(self, columns: Columns, tally: Tally) -> pa.Table:
-        return super().prepare(_where(columns, pc.invert(_blank(columns["label"]))), tally)
+    def prepare(self, columns: Columns, stats: InputStats) -> pa.Table:
+        return super().prepare(_where(columns, pc.invert(_blank(columns["label"]))), stats)
 
 
 def _is_text(values: pa.Array) -> bool:
@@ -280,12 +280,12 @@ def _columns(batches: list[pa.RecordBatch]) -> Columns:
     }
 
 
-def _row_hashes(chunk: pa.Table, tally: Tally) -> Array:
+def _row_hashes(chunk: pa.Table, stats: InputStats) -> Array:
     combined = np.zeros(len(chunk), np.uint64)
     for name, column in zip(chunk.column_names, chunk.columns, strict=True):
         hashed = _hashes(column.chunk(0))
         if name in ("key", "src", "dst"):
-            tally.see_keys(hashed)
+            stats.see_keys(hashed)
         combined = mix_all(combined + hashed)
     return combined
 

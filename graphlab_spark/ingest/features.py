@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphlab_spark.ingest.encoders import Columns, NodePacker, as_numbers
-from graphlab_spark.ingest.statistics import Tally
+from graphlab_spark.ingest.encoders import Columns, NodeEncoder, as_numbers
+from graphlab_spark.ingest.statistics import InputStats
 from graphlab_spark.ingest.text import count_terms
 from graphlab_spark.kernels.arrays import starts
 
@@ -15,7 +15,7 @@ SPARSE_FORMS = ("sparse", "text")
 
 
 @dataclass(frozen=True)
-class FeaturePacker(NodePacker):
+class FeatureEncoder(NodeEncoder):
     form: str = "dense"
 
     @property
@@ -24,7 +24,7 @@ class FeaturePacker(NodePacker):
         values = ("values", pa.list_(pa.float64() if self.form == "columns" else pa.float32()))
         return [("indices", pa.list_(pa.int64()))] * (self.form in SPARSE_FORMS) + [values]
 
-    def values(self, columns: Columns, tally: Tally) -> list[pa.Array]:
+    def values(self, columns: Columns, stats: InputStats) -> list[pa.Array]:
         if "text" in columns:
             columns = columns | count_terms(columns["text"])
         given = columns["values"]
@@ -44,7 +44,7 @@ class FeaturePacker(NodePacker):
                     empty, pc.is_in(flat, pa.array(["", "NA", "N/A", "NaN", "nan", "null"]))
                 )
             bad &= ~empty.to_numpy(zero_copy_only=False)
-        tally.complain(
+        stats.complain(
             "{count} value(s) that are not finite numbers, such as {examples}. Fix them, or choose "
             "columns with --feature-columns. For decimal commas, give --features-decimal comma.",
             bad,
@@ -55,12 +55,12 @@ class FeaturePacker(NodePacker):
         values = pa.ListArray.from_arrays(offsets, pa.array(numbers).cast(kind, safe=False))
         if self.form not in SPARSE_FORMS:
             if lengths.any():
-                tally.see_largest("width", int(lengths.max()))
-                tally.see_largest("-width", -int(lengths[lengths > 0].min()))
+                stats.see_largest("width", int(lengths.max()))
+                stats.see_largest("-width", -int(lengths[lengths > 0].min()))
             return [values]
-        return [pa.ListArray.from_arrays(offsets, self._indices(columns, lengths, tally)), values]
+        return [pa.ListArray.from_arrays(offsets, self._indices(columns, lengths, stats)), values]
 
-    def _indices(self, columns: Columns, lengths: np.ndarray, tally: Tally) -> np.ndarray:
+    def _indices(self, columns: Columns, lengths: np.ndarray, stats: InputStats) -> np.ndarray:
         """A row without indices is dense, as an ML vector may be."""
         given, bounds = columns["indices"], starts(lengths)
         indices = np.arange(bounds[-1]) - np.repeat(bounds[:-1], lengths)
@@ -68,7 +68,7 @@ class FeaturePacker(NodePacker):
         flat = given.flatten().fill_null(-1).to_numpy()
         bad = (counts >= 0) & (counts != lengths)
         bad[np.repeat(np.arange(len(counts)), np.maximum(counts, 0))[flat < 0]] = True
-        tally.complain(
+        stats.complain(
             "{count} row(s) whose indices are negative, null or not as many as their values, "
             "such as the id(s) {examples}. Give one index, from 0, for each value.",
             bad,
@@ -76,5 +76,5 @@ class FeaturePacker(NodePacker):
         )
         if not bad.any():
             indices[np.repeat(counts >= 0, lengths)] = flat
-        tally.see_largest("width", int(indices.max(initial=-1)) + 1)
+        stats.see_largest("width", int(indices.max(initial=-1)) + 1)
         return indices

@@ -12,14 +12,14 @@ from pyspark.sql.pandas.types import to_arrow_type
 
 from graphlab_spark.engine.spark import session
 from graphlab_spark.engine.spark.failures import explained
-from graphlab_spark.engine.spark.inputs import Stash, stash
+from graphlab_spark.engine.spark.inputs import SavedChunks, save_chunks
 from graphlab_spark.engine.spark.workspace import Workspace
 from graphlab_spark.errors import InputError, without_credentials
 from graphlab_spark.graph.ids import IdScheme, is_number
 from graphlab_spark.graph.store import require_count
-from graphlab_spark.ingest.encoders import LabelPacker, Packer
-from graphlab_spark.ingest.statistics import Tally
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.ingest.encoders import Encoder, LabelEncoder
+from graphlab_spark.ingest.statistics import InputStats
+from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.scan import Scan
 from graphlab_spark.io.reading.source import flag_for
 
@@ -27,20 +27,20 @@ log = logging.getLogger("graphlab_spark")
 
 
 @dataclass
-class Feed:
+class Input:
     """One table on its way into a job."""
 
     frame: DataFrame
-    packer: Packer
+    encoder: Encoder
     subject: str  # how a message starts, such as "The labels (a.csv)"
     facts: dict[str, Any]
     path: str | None = None
     scan: Scan | None = None
-    chunks: Stash | None = None
+    chunks: SavedChunks | None = None
     saved_rows: int | None = None  # how many a saved graph's manifest counts
 
     @staticmethod
-    def of(table: Input, packer: Packer) -> "Feed":
+    def of(table: SourceTable, encoder: Encoder) -> "Input":
         described = table.source.describe()
         read_as = _some(
             [
@@ -55,18 +55,18 @@ class Feed:
             facts["where"] = without_credentials(table.source.where)
         path = table.source.data if isinstance(table.source.data, str) else None
         if table.is_text:
-            packer = replace(packer, encoding_flag=flag_for(table.role, "encoding"))
-        if isinstance(packer, LabelPacker) and table.source.label_column:
-            packer = replace(packer, is_named=True)
-        return Feed(table.frame, packer, table.subject, facts, path, Scan.of(table))
+            encoder = replace(encoder, encoding_flag=flag_for(table.role, "encoding"))
+        if isinstance(encoder, LabelEncoder) and table.source.label_column:
+            encoder = replace(encoder, is_named=True)
+        return Input(table.frame, encoder, table.subject, facts, path, Scan.of(table))
 
     def reading(self) -> tuple[DataFrame, Callable[..., Any]]:
         """A frame, and what to do with each of its partitions."""
-        scan, packer = self.scan, self.packer
+        scan, encoder = self.scan, self.encoder
         if scan is None:
-            return self.frame, packer
+            return self.frame, encoder
         parts = self.frame.sparkSession.range(scan.parts, numPartitions=scan.parts)
-        return parts, lambda numbers: packer(scan.batches(numbers))
+        return parts, lambda numbers: encoder(scan.batches(numbers))
 
     def directories(self) -> set[str]:
         """Where the table's files are."""
@@ -75,35 +75,35 @@ class Feed:
         return {file.rpartition("/")[0] for file in self.frame.inputFiles()}
 
     @property
-    def tally(self) -> Tally:
+    def stats(self) -> InputStats:
         assert self.chunks is not None
-        return Tally.merged(self.chunks.summaries)
+        return InputStats.merged(self.chunks.summaries)
 
 
-def read_once(workspace: Workspace, feeds: list[Feed]) -> None:
+def read_once(workspace: Workspace, inputs: list[Input]) -> None:
     """Read, in one Spark job, the feeds that have not been read, and refuse bad rows."""
-    if unread := [feed for feed in feeds if feed.chunks is None]:
+    if unread := [feed for feed in inputs if feed.chunks is None]:
         doing = "Reading the inputs"
         with session.described(workspace.spark, doing), explained(doing, InputError):
-            stashes = stash(workspace, [feed.reading() for feed in unread])
-        for feed, chunks in zip(unread, stashes, strict=True):
-            tally = Tally.merged(chunks.summaries)
-            tally.require_clean(feed.subject)
+            saved = save_chunks(workspace, [feed.reading() for feed in unread])
+        for feed, chunks in zip(unread, saved, strict=True):
+            stats = InputStats.merged(chunks.summaries)
+            stats.require_clean(feed.subject)
             if feed.saved_rows is not None:
-                require_count("rows of features", feed.saved_rows, tally.rows)
+                require_count("rows of features", feed.saved_rows, stats.rows)
             feed.chunks = chunks
-            feed.facts |= {"rows": tally.rows, "fingerprint": f"{tally.fingerprint:016x}"}
+            feed.facts |= {"rows": stats.rows, "fingerprint": f"{stats.fingerprint:016x}"}
 
 
 def _some(items: list[str]) -> str:
     return ", ".join(items[:8]) + (f" and {len(items) - 8:,} more" if len(items) > 8 else "")
 
 
-def arrow_type(table: Input, column: str) -> pa.DataType:
+def arrow_type(table: SourceTable, column: str) -> pa.DataType:
     return to_arrow_type(table.frame.schema[column].dataType)
 
 
-def id_scheme(edges: list[Input], listed: list[Input]) -> IdScheme:
+def id_scheme(edges: list[SourceTable], listed: list[SourceTable]) -> IdScheme:
     """Ids keep the type that the edges give them, or take one that holds all of them."""
     typed = {"src_type" in table.columns for table in edges}
     if len(typed) > 1:
@@ -125,7 +125,7 @@ def id_scheme(edges: list[Input], listed: list[Input]) -> IdScheme:
     return IdScheme(kinds.pop() if len(kinds) == 1 else pa.string(), typed.pop())
 
 
-def weigh_all_or_none(edges: list[Input]) -> bool:
+def weigh_all_or_none(edges: list[SourceTable]) -> bool:
     """Where some edge tables have weights, an edge of the others weighs 1."""
     weighted = any("weight" in table.columns for table in edges)
     for table in edges if weighted else []:

@@ -13,12 +13,12 @@ from graphlab_spark.kernels import Array, kernel, uint64
 
 MAX_CLASSES = 10_000
 LEFT_OUT = "left out"  # Not a message: the rows whose ids cannot be in the graph.
-_SKETCH = 512
+_KEPT_HASHES = 512
 _BUCKET_BITS = 10
 
 
 @dataclass
-class Tally:
+class InputStats:
     rows: int = 0
     bytes: int = 0
     half_floats: int = 0  # edges like 7.0,8 in a text file
@@ -34,21 +34,21 @@ class Tally:
     problems: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
 
     @staticmethod
-    def merged(tallies: list["Tally"]) -> "Tally":
-        return reduce(Tally._add, tallies, Tally())
+    def merged(all_stats: list["InputStats"]) -> "InputStats":
+        return reduce(InputStats._add, all_stats, InputStats())
 
     def see_keys(self, hashes: Array) -> None:
         _count_buckets(hashes, self.buckets)
         self._keep_smallest(hashes)
 
     def _keep_smallest(self, hashes: Array) -> None:
-        if len(self.smallest) == _SKETCH:
+        if len(self.smallest) == _KEPT_HASHES:
             hashes = hashes[hashes < self.smallest[-1]]
         elif len(hashes) > 1 << 14:
             self._keep_smallest(hashes[: 1 << 14])
-            if len(self.smallest) == _SKETCH:
+            if len(self.smallest) == _KEPT_HASHES:
                 return self._keep_smallest(hashes)
-        self.smallest = np.union1d(self.smallest, hashes)[:_SKETCH]
+        self.smallest = np.union1d(self.smallest, hashes)[:_KEPT_HASHES]
 
     def see_largest(self, name: str, value: float) -> None:
         self.largest[name] = max(self.largest.get(name, value), value)
@@ -66,9 +66,9 @@ class Tally:
 
     def distinct_keys(self) -> int:
         """Exact for a few, and within about 5% for many."""
-        if len(self.smallest) < _SKETCH:
+        if len(self.smallest) < _KEPT_HASHES:
             return len(self.smallest)
-        return int((_SKETCH - 1) * 2.0**64 / float(self.smallest[-1]))
+        return int((_KEPT_HASHES - 1) * 2.0**64 / float(self.smallest[-1]))
 
     def most_repeats(self) -> int:
         """About how often the commonest key occurs. It errs on the high side."""
@@ -110,7 +110,7 @@ class Tally:
         before, earlier = self.problems.get(message, (0, []))
         self.problems[message] = (before + count, (earlier + shown)[:EXAMPLES])
 
-    def _add(self, other: "Tally") -> "Tally":
+    def _add(self, other: "InputStats") -> "InputStats":
         self.rows += other.rows
         self.bytes += other.bytes
         self.half_floats += other.half_floats

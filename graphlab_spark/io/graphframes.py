@@ -8,13 +8,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from graphlab_spark.errors import GraphLabError
-from graphlab_spark.io.reading.columns import Input, id_text, mirrored
+from graphlab_spark.io.reading.columns import SourceTable, id_text, mirrored
 
 # In the metadata of `src`, where each edge of an undirected graph is given in both directions.
 _BOTH_WAYS = "graphlab.both_ways"
 
 
-def is_both_ways(edges: Input) -> bool:
+def is_both_ways(edges: SourceTable) -> bool:
     return _BOTH_WAYS in edges.raw.schema[edges.used["src"]].metadata
 
 

@@ -21,10 +21,10 @@ class Chart(NamedTuple):
     spec: Spec
 
 
-def charts(manifest: Manifest, sketches: dict[str, Any]) -> Iterator[Chart]:
+def charts(manifest: Manifest, report_data: dict[str, Any]) -> Iterator[Chart]:
     yield from _quality(manifest)
-    if "mixing" in sketches:
-        yield _mixing(manifest["classes"], *sketches["mixing"])
+    if "mixing" in report_data:
+        yield _mixing(manifest["classes"], *report_data["mixing"])
     if status := manifest.get("status"):
         reading = "Every node has one status. Unreached and isolated nodes got no result."
         yield Chart(
@@ -32,16 +32,16 @@ def charts(manifest: Manifest, sketches: dict[str, Any]) -> Iterator[Chart]:
             reading,
             _rows({name: n for name, n in status.items() if n}, "status", "nodes"),
         )
-    if np.any(sketches.get("confidence", 0)):
+    if np.any(report_data.get("confidence", 0)):
         reading = (
             "How sure the inferred labels are. A pile at the left is nodes that the graph says "
             "little about."
         )
         yield Chart(
-            "Confidence", reading, _histogram(sketches["confidence"].tolist(), "confidence")
+            "Confidence", reading, _histogram(report_data["confidence"].tolist(), "confidence")
         )
-    if len(sketches.get("map", [[]])[0]) > 2:
-        yield _map(*sketches["map"])
+    if len(report_data.get("map", [[]])[0]) > 2:
+        yield _map(*report_data["map"])
     yield from _course(manifest)
     if counts := manifest.get("previous", {}).get("drift_histogram"):
         reading = (

@@ -17,9 +17,9 @@ from graphlab_spark.report.tables import Table, as_html, graph_table, score_tabl
 from graphlab_spark.report.verdict import verdict
 
 
-def render(manifest: Manifest, sketches: dict[str, Any]) -> str:
+def render(manifest: Manifest, report_data: dict[str, Any]) -> str:
     tone, headline, details = verdict(manifest)
-    drawn, method = list(charts(manifest, sketches)), manifest["parameters"].get("method")
+    drawn, method = list(charts(manifest, report_data)), manifest["parameters"].get("method")
     sections = [
         _section(chart.title, chart.reading, '<div class="chart"></div>') for chart in drawn
     ]

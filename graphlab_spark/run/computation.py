@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from graphlab_spark.engine import Footprint, Output, Size
 from graphlab_spark.engine.spark.workspace import Workspace
-from graphlab_spark.ingest.inputs import Feed
+from graphlab_spark.ingest.inputs import Input
 from graphlab_spark.io.manifests import Manifest
 from graphlab_spark.io.publishing.destination import Destination
 from graphlab_spark.options import Options, option
@@ -15,7 +15,7 @@ RESULT_FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Delivery(Options):
+class OutputOptions(Options):
     """Where a result goes."""
 
     out: str | None = option(None, "A directory for Parquet files, or table:db.name.")
@@ -27,11 +27,11 @@ class Delivery(Options):
 
 
 @dataclass(frozen=True)
-class Job:
+class Computation:
     command: str
-    # Called with the graph and, by name, the chunks of `feeds`. Returns an output, or several.
+    # Called with the graph and, by name, the chunks of `inputs`. Returns an output, or several.
     work: Callable[..., Output | dict[str, Output]]
-    feeds: dict[str, Feed] = field(default_factory=dict)
+    inputs: dict[str, Input] = field(default_factory=dict)
     footprint: Callable[[Size], Footprint] = lambda size: Footprint(per_arc=24, per_pulled_node=16)
     output_bytes: Callable[[Size], float] = lambda size: 8 * size.arcs
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Job:
 
 
 @dataclass(eq=False)
-class Finished:
+class RunResult:
     manifest: Manifest
     destination: Destination
     workspace: Workspace

@@ -11,7 +11,7 @@ from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import grouped, joined, starts
 from graphlab_spark.walks import copying, split_rows, travelling
 from graphlab_spark.walks.corpus import Corpus, Sentences, StoredCorpus, stored, walk_hashes
-from graphlab_spark.walks.steps import roads_of
+from graphlab_spark.walks.steps import adjacency_of
 from graphlab_spark.walks.walking import Walking
 
 _LARGEST_BATCH = 2 << 30
@@ -48,20 +48,20 @@ def corpus_batches(
     if graph.walks:
         yield engine.map(stored, _dealt(graph, graph.walks), graph.node_count)
         return
-    roads = engine.map(roads_of, links.parts, links.columns)
+    adjacency = engine.map(adjacency_of, links.parts, links.columns)
     if copying.copies_graph(walking, copying.size_of(graph), node_bytes):
-        roads = engine.map(copying.whole_graph, copying.to_all(engine, roads), links.hubs)
-        yield engine.map(copying.OwnWalks, roads, bias, walking, links.bounds, engine.numbers())
+        adjacency = engine.map(copying.whole_graph, copying.to_all(engine, adjacency), links.hubs)
+        yield engine.map(copying.OwnWalks, adjacency, bias, walking, links.bounds, engine.numbers())
         return
-    take_step = travelling.stepper(engine, roads, links.bounds)
+    take_step = travelling.stepper(engine, adjacency, links.bounds)
     if len(links.hubs):
-        take_step = split_rows.stepper(links, roads, graph.facts["weighted"])
+        take_step = split_rows.stepper(links, adjacency, graph.facts["weighted"])
     engine.save()
     for rounds in _batch_rounds(graph, walking, token_bytes):
-        trip = travelling.Trip(bias, walking.walk_seed, graph.node_count, rounds)
+        batch = travelling.WalkBatch(bias, walking.walk_seed, graph.node_count, rounds)
         yield engine.map(
             _as_corpus,
-            travelling.paths(engine, take_step, links.bounds, trip, walking.length),
+            travelling.paths(engine, take_step, links.bounds, batch, walking.length),
             graph.node_count,
         )
 

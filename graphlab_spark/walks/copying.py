@@ -10,7 +10,7 @@ from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import starts
 from graphlab_spark.walks import local
 from graphlab_spark.walks.corpus import Sentences, WalkCorpus
-from graphlab_spark.walks.steps import Bias, Roads, roads_of
+from graphlab_spark.walks.steps import Adjacency, Bias, adjacency_of
 from graphlab_spark.walks.walking import Walking
 
 MEMORY_SHARE = 0.25  # of a worker's, for the copy or else for travelling walkers
@@ -22,9 +22,9 @@ class OwnWalks(WalkCorpus):
     """The walks that start in one block, in the order of their numbers."""
 
     def __init__(
-        self, roads: Roads, bias: Bias, walking: Walking, bounds: Array, block: int
+        self, adjacency: Adjacency, bias: Bias, walking: Walking, bounds: Array, block: int
     ) -> None:
-        super().__init__(roads, bias, walking)
+        super().__init__(adjacency, bias, walking)
         self.own = range(bounds[block], bounds[block + 1])
 
     def __len__(self) -> int:
@@ -34,7 +34,7 @@ class OwnWalks(WalkCorpus):
         rounds, rows = np.divmod(np.arange(walks.start, walks.stop), max(len(self.own), 1))
         numbers = rounds * self.nodes + self.own.start + rows
         seed, length = self.walking.walk_seed, self.walking.length
-        return Sentences.of(local.paths(self.roads, self.bias, seed, numbers, length))
+        return Sentences.of(local.paths(self.adjacency, self.bias, seed, numbers, length))
 
 
 def size_of(graph: BlockGraph) -> Size:
@@ -67,17 +67,17 @@ def to_all(engine: Engine, values: Blocks[T]) -> Blocks[list[T]]:
     return engine.exchange(_repeated, values, engine.blocks)
 
 
-def whole_graph(parts: list[Roads], hubs: Array) -> Roads:
+def whole_graph(parts: list[Adjacency], hubs: Array) -> Adjacency:
     if len(parts) == 1:
         return parts[0]
     if len(hubs):
         return _with_hubs_joined(parts, hubs)
     indptrs, *others = zip(*parts, strict=True)
     indptr = starts(np.concatenate([np.diff(part) for part in indptrs]))
-    return Roads(indptr, *map(np.concatenate, others))
+    return Adjacency(indptr, *map(np.concatenate, others))
 
 
-def _with_hubs_joined(parts: list[Roads], hubs: Array) -> Roads:
+def _with_hubs_joined(parts: list[Adjacency], hubs: Array) -> Adjacency:
     """A hub's mirror rows, in the order of the blocks, are its whole row."""
     counts = np.concatenate([np.diff(part.indptr[: -len(hubs)]) for part in parts])
     mirrors = [part.indptr[-len(hubs) - 1 :] for part in parts]
@@ -95,7 +95,7 @@ def _with_hubs_joined(parts: list[Roads], hubs: Array) -> Roads:
     targets = np.concatenate([part.targets[start:stop] for part, start, stop in spans])
     weights = np.concatenate([part.weights[start:stop] for part, start, stop in spans])
     whole = Csr(indptr, targets.view(np.int32), weights, [slice(None)], np.array([0, first]))
-    return roads_of(whole, np.empty(0))
+    return adjacency_of(whole, np.empty(0))
 
 
 def _repeated(value: T, blocks: int) -> list[T]:

@@ -10,7 +10,7 @@ import numpy as np
 from graphlab_spark.kernels import Array, kernel
 from graphlab_spark.kernels.arrays import mix, starts
 from graphlab_spark.walks import local
-from graphlab_spark.walks.steps import Bias, Roads
+from graphlab_spark.walks.steps import Adjacency, Bias
 from graphlab_spark.walks.walking import Walking
 
 TOKENS_PER_PART = 1 << 19
@@ -82,9 +82,9 @@ class Corpus(ABC):
 class WalkCorpus(Corpus):
     """Made again at each reading, a part at a time, so that it takes no memory."""
 
-    def __init__(self, roads: Roads, bias: Bias, walking: Walking) -> None:
-        self.roads, self.bias, self.walking = roads, bias, walking
-        self.nodes = len(roads.indptr) - 1
+    def __init__(self, adjacency: Adjacency, bias: Bias, walking: Walking) -> None:
+        self.adjacency, self.bias, self.walking = adjacency, bias, walking
+        self.nodes = len(adjacency.indptr) - 1
 
     def __len__(self) -> int:
         return self.nodes * self.walking.walks
@@ -95,7 +95,7 @@ class WalkCorpus(Corpus):
 
     def part(self, walks: range) -> Sentences:
         seed, length = self.walking.walk_seed, self.walking.length
-        return Sentences.of(local.paths(self.roads, self.bias, seed, walks, length))
+        return Sentences.of(local.paths(self.adjacency, self.bias, seed, walks, length))
 
     def frequencies(self, enough: int | None = None) -> Array:
         return super().frequencies(enough or self.nodes)

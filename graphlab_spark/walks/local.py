@@ -5,8 +5,8 @@ import numpy as np
 from graphlab_spark.kernels import Array, inline, kernel, over_spans, prefetch, uint64
 from graphlab_spark.kernels.random_draws import below, resolve
 from graphlab_spark.walks.steps import (
+    Adjacency,
     Bias,
-    Roads,
     find,
     passes,
     pick,
@@ -22,26 +22,28 @@ _LOCKSTEP = 128
 _WALKS_PER_CALL = 16 * _LOCKSTEP
 
 
-def paths(roads: Roads, bias: Bias, seed: np.uint64, walks: range | Array, length: int) -> Array:
+def paths(
+    adjacency: Adjacency, bias: Bias, seed: np.uint64, walks: range | Array, length: int
+) -> Array:
     """A row of positions for each walk. Walk w starts at node w modulo the node count."""
     numbers = np.arange(walks.start, walks.stop) if isinstance(walks, range) else walks
     out = np.full((len(numbers), length), NOWHERE)
-    out[:, 0] = numbers % (len(roads.indptr) - 1)
+    out[:, 0] = numbers % (len(adjacency.indptr) - 1)
 
     def run(span: slice) -> None:
         if bias.back == bias.away == 1 or length < 3:
-            _first_order(roads, seed, numbers[span], length, out[span])
+            _first_order(adjacency, seed, numbers[span], length, out[span])
         else:
-            _first_order(roads, seed, numbers[span], 2, out[span])
-            _second_order(roads, bias, seed, numbers[span], out[span])
+            _first_order(adjacency, seed, numbers[span], 2, out[span])
+            _second_order(adjacency, bias, seed, numbers[span], out[span])
 
     over_spans(run, len(numbers), _WALKS_PER_CALL)
     return out
 
 
 @kernel
-def _first_order(roads: Roads, seed: int, walks: Array, length: int, out: Array) -> None:
-    indptr, targets, aliases = roads.indptr, roads.targets, roads.aliases
+def _first_order(adjacency: Adjacency, seed: int, walks: Array, length: int, out: Array) -> None:
+    indptr, targets, aliases = adjacency.indptr, adjacency.targets, adjacency.aliases
     firsts, slots = np.empty(_LOCKSTEP, np.int64), np.empty(_LOCKSTEP, np.int64)
     bits = np.empty(_LOCKSTEP, np.uint64)
     for group in range(0, len(out), _LOCKSTEP):
@@ -67,8 +69,8 @@ def _first_order(roads: Roads, seed: int, walks: Array, length: int, out: Array)
 
 
 @kernel
-def _second_order(roads: Roads, bias: Bias, seed: int, walks: Array, out: Array) -> None:
-    indptr, targets = roads.indptr, roads.targets
+def _second_order(adjacency: Adjacency, bias: Bias, seed: int, walks: Array, out: Array) -> None:
+    indptr, targets = adjacency.indptr, adjacency.targets
     for group in range(0, len(out), _LOCKSTEP):
         walkers = range(group, min(group + _LOCKSTEP, len(out)))
         for step in range(2, out.shape[1]):
@@ -89,7 +91,7 @@ def _second_order(roads: Roads, bias: Bias, seed: int, walks: Array, out: Array)
                 if node == NOWHERE or indptr[node + 1] == indptr[node]:
                     continue
                 key = step_key(seed, walks[i], step)
-                chosen, trials = propose(roads, node, previous, key, bias)
+                chosen, trials = propose(adjacency, node, previous, key, bias)
                 first, count = indptr[node], indptr[node + 1] - indptr[node]
                 theirs, their_count = indptr[previous], indptr[previous + 1] - indptr[previous]
                 # With many trials, it is cheaper to see first whether any could pass.
@@ -102,7 +104,7 @@ def _second_order(roads: Roads, bias: Bias, seed: int, walks: Array, out: Array)
                     else:
                         trials = 0
                 for trial in range(trials):
-                    other = pick(roads, first, count, trial_bits(key, trial))
+                    other = pick(adjacency, first, count, trial_bits(key, trial))
                     if passes(targets, theirs, their_count, previous, other, bias):
                         chosen = other
                         break

@@ -22,8 +22,8 @@ from graphlab_spark.kernels.random_draws import below
 from graphlab_spark.walks import copying, travelling
 from graphlab_spark.walks.local import NOWHERE
 from graphlab_spark.walks.steps import (
+    Adjacency,
     Bias,
-    Roads,
     back_or_trials,
     find,
     keeps_way_back,
@@ -32,7 +32,7 @@ from graphlab_spark.walks.steps import (
     sure_bits,
     trial_bits,
 )
-from graphlab_spark.walks.travelling import Trip
+from graphlab_spark.walks.travelling import WalkBatch
 
 
 class Lines(NamedTuple):
@@ -54,24 +54,24 @@ class _Drawn(NamedTuple):
     waiting: Array  # the walkers whose sure node is still a point
 
 
-def stepper(links: Matrix, roads: Blocks[Roads], weighted: bool) -> travelling.Stepper:
+def stepper(links: Matrix, adjacency: Blocks[Adjacency], weighted: bool) -> travelling.Stepper:
     engine, bounds, hubs = links.engine, links.bounds, links.hubs
-    lengths = copying.to_all(engine, engine.map(_stretches, roads, hubs))
-    lines = engine.map(_lines, roads, lengths, hubs, engine.numbers(), weighted)
+    lengths = copying.to_all(engine, engine.map(_stretches, adjacency, hubs))
+    lines = engine.map(_lines, adjacency, lengths, hubs, engine.numbers(), weighted)
 
-    def take_step(walkers: Blocks[Array], trip: Trip, step: int) -> Blocks[Array]:
+    def take_step(walkers: Blocks[Array], batch: WalkBatch, step: int) -> Blocks[Array]:
         arrived = engine.exchange(_travel, walkers, bounds, lines)
         del walkers
         drawn, points = engine.split(
-            engine.map(_draw, arrived, roads, lines, bounds, trip, step), 2
+            engine.map(_draw, arrived, adjacency, lines, bounds, batch, step), 2
         )
         del arrived
-        drawn = engine.map(_filled, drawn, _ask(engine, points, _nodes_at, roads, lines))
+        drawn = engine.map(_filled, drawn, _ask(engine, points, _nodes_at, adjacency, lines))
         del points
-        if step == 1 or trip.bias.away == 1:
+        if step == 1 or batch.bias.away == 1:
             return engine.map(getattr, drawn, "walkers")
         trials = engine.map(_trials, drawn, bounds, hubs)
-        passed = _ask(engine, trials, _passing, roads, lines, bounds, trip.bias)
+        passed = _ask(engine, trials, _passing, adjacency, lines, bounds, batch.bias)
         return engine.map(_decided, drawn, passed)
 
     return take_step
@@ -102,15 +102,17 @@ def _in_order(order: Array, answers: list[Array]) -> Array:
     return out
 
 
-def _stretches(roads: Roads, hubs: Array) -> Array:
-    totals = roads.totals if len(roads.totals) else np.diff(roads.indptr)
+def _stretches(adjacency: Adjacency, hubs: Array) -> Array:
+    totals = adjacency.totals if len(adjacency.totals) else np.diff(adjacency.indptr)
     return totals[-len(hubs) :].astype(np.float64)
 
 
-def _lines(roads: Roads, lengths: list[Array], hubs: Array, block: int, weighted: bool) -> Lines:
+def _lines(
+    adjacency: Adjacency, lengths: list[Array], hubs: Array, block: int, weighted: bool
+) -> Lines:
     marks = np.column_stack([np.zeros(len(hubs)), *lengths]).cumsum(axis=1)
-    rows = pairwise(roads.indptr[-len(hubs) - 1 :])
-    reach = [roads.weights[first:stop].cumsum(dtype=np.float64) for first, stop in rows]
+    rows = pairwise(adjacency.indptr[-len(hubs) - 1 :])
+    reach = [adjacency.weights[first:stop].cumsum(dtype=np.float64) for first, stop in rows]
     return Lines(hubs, marks, np.concatenate(reach), block, weighted)
 
 
@@ -121,20 +123,25 @@ def _travel(walkers: Array, bounds: Array, lines: Lines) -> Any:
 
 
 def _draw(
-    inbox: list[Array], roads: Roads, lines: Lines, bounds: Array, trip: Trip, step: int
+    inbox: list[Array],
+    adjacency: Adjacency,
+    lines: Lines,
+    bounds: Array,
+    batch: WalkBatch,
+    step: int,
 ) -> tuple[_Drawn, tuple[Array, Array]]:
     walkers, base = travelling.extended(inbox), bounds[lines.block]
     numbers = hub_numbers(walkers[:, -2], lines.hubs)
     others, at_hubs, numbers = walkers[numbers < 0], walkers[numbers >= 0], numbers[numbers >= 0]
-    keys, is_plain = (trip.seed, trip.first_walk, step), trip.is_plain(step)
+    keys, is_plain = (batch.seed, batch.first_walk, step), batch.is_plain(step)
     if is_plain:
-        travelling.pick_all(roads, base, *keys, others)
+        travelling.pick_all(adjacency, base, *keys, others)
         counts, candidates = np.zeros(len(others), np.uint32), np.empty(0, np.uint32)
     else:
-        trials = travelling.propose_all(roads, base, trip.bias, *keys, others)
-        counts, candidates = travelling.list_trials(roads, base, *keys, others, trials)
+        trials = travelling.propose_all(adjacency, base, batch.bias, *keys, others)
+        counts, candidates = travelling.list_trials(adjacency, base, *keys, others, trials)
 
-    sure, trials = _propose(roads, lines, trip.bias, is_plain, *keys, at_hubs, numbers)
+    sure, trials = _propose(adjacency, lines, batch.bias, is_plain, *keys, at_hubs, numbers)
     waiting = np.flatnonzero(sure >= 0)
     tried = _trial_points(lines, *keys, at_hubs, numbers, trials)
     asked_of = np.append(numbers[waiting], np.repeat(numbers, trials))
@@ -165,10 +172,10 @@ def _decided(drawn: _Drawn, passed: Array) -> Array:
 
 
 @inline
-def _mirror(roads: Roads, lines: Lines, hub: int) -> tuple[int, int]:
+def _mirror(adjacency: Adjacency, lines: Lines, hub: int) -> tuple[int, int]:
     """The first entry of a hub's mirror row, and how many it has."""
-    row = len(roads.indptr) - 1 - len(lines.hubs) + hub
-    return roads.indptr[row], roads.indptr[row + 1] - roads.indptr[row]
+    row = len(adjacency.indptr) - 1 - len(lines.hubs) + hub
+    return adjacency.indptr[row], adjacency.indptr[row + 1] - adjacency.indptr[row]
 
 
 @inline
@@ -180,7 +187,7 @@ def _point(length: float, weighted: bool, bits: int) -> float:
 
 @kernel
 def _propose(
-    roads: Roads,
+    adjacency: Adjacency,
     lines: Lines,
     bias: Bias,
     is_plain: bool,
@@ -199,13 +206,13 @@ def _propose(
             continue
         low = way_back = 0.0
         if not is_plain:
-            first, count = _mirror(roads, lines, numbers[i])
-            at = find(roads.targets, first, count, walkers[i, -3])
+            first, count = _mirror(adjacency, lines, numbers[i])
+            at = find(adjacency.targets, first, count, walkers[i, -3])
             if at >= 0:
                 way_back, low = 1.0, lines.marks[numbers[i], lines.block]
                 if lines.weighted:
-                    way_back = roads.weights[at]
-                    low += lines.reach[at - len(roads.weights) + len(lines.reach)] - way_back
+                    way_back = adjacency.weights[at]
+                    low += lines.reach[at - len(adjacency.weights) + len(lines.reach)] - way_back
                 else:
                     low += at - first
             goes_back, trials[i] = back_or_trials(length, way_back, key, bias)
@@ -251,28 +258,28 @@ def _holders_of(points: Array, marks: Array) -> Array:
 
 
 @kernel
-def _nodes_at(points: Array, roads: Roads, lines: Lines) -> Array:
+def _nodes_at(points: Array, adjacency: Adjacency, lines: Lines) -> Array:
     nodes = np.empty(len(points), np.uint32)
     for i in range(len(points)):
         hub = int(points[i, 0])
-        first, count = _mirror(roads, lines, hub)
+        first, count = _mirror(adjacency, lines, hub)
         along = points[i, 1] - lines.marks[hub, lines.block]
         slot = int(along)
         if lines.weighted:
-            start = first - len(roads.weights) + len(lines.reach)
+            start = first - len(adjacency.weights) + len(lines.reach)
             slot = np.searchsorted(lines.reach[start : start + count], along, side="right")
-        nodes[i] = roads.targets[first + min(slot, count - 1)]
+        nodes[i] = adjacency.targets[first + min(slot, count - 1)]
     return nodes
 
 
 @kernel
-def _passing(pairs: Array, roads: Roads, lines: Lines, bounds: Array, bias: Bias) -> Array:
+def _passing(pairs: Array, adjacency: Adjacency, lines: Lines, bounds: Array, bias: Bias) -> Array:
     passed, numbers = np.empty(len(pairs), np.bool_), hub_numbers(pairs[:, 0], lines.hubs)
     for i in range(len(pairs)):
         if numbers[i] >= 0:
-            first, count = _mirror(roads, lines, numbers[i])
+            first, count = _mirror(adjacency, lines, numbers[i])
         else:
             row = pairs[i, 0] - bounds[lines.block]
-            first, count = roads.indptr[row], roads.indptr[row + 1] - roads.indptr[row]
-        passed[i] = passes(roads.targets, first, count, pairs[i, 0], pairs[i, 1], bias)
+            first, count = adjacency.indptr[row], adjacency.indptr[row + 1] - adjacency.indptr[row]
+        passed[i] = passes(adjacency.targets, first, count, pairs[i, 0], pairs[i, 1], bias)
     return passed

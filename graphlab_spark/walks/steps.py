@@ -18,7 +18,7 @@ from graphlab_spark.kernels.random_draws import alias_tables, below, draw, fract
 _SURE, _TRIAL, _COIN, _COUNT = range(4)
 
 
-class Roads(NamedTuple):
+class Adjacency(NamedTuple):
     """A block's rows, ready to walk on."""
 
     indptr: Array
@@ -34,11 +34,11 @@ class Bias(NamedTuple):
     directed: bool
 
 
-def roads_of(csr: Csr, columns: Array) -> Roads:
+def adjacency_of(csr: Csr, columns: Array) -> Adjacency:
     targets = csr.indices.view(np.uint32) if len(csr.routes) == 1 else columns[csr.indices]
     totals = csr.exact_sums() if len(csr.weights) else np.empty(0)
     aliases = alias_tables(csr.indptr, csr.weights)
-    return Roads(csr.indptr, targets, csr.weights, aliases, totals)
+    return Adjacency(csr.indptr, targets, csr.weights, aliases, totals)
 
 
 @inline
@@ -57,9 +57,9 @@ def trial_bits(key: int, trial: int) -> int:
 
 
 @inline
-def pick(roads: Roads, first: int, count: int, bits: int) -> int:
+def pick(adjacency: Adjacency, first: int, count: int, bits: int) -> int:
     """A neighbour, in proportion to its weight."""
-    return roads.targets[resolve(roads.aliases, first + below(bits, count), first, bits)]
+    return adjacency.targets[resolve(adjacency.aliases, first + below(bits, count), first, bits)]
 
 
 @inline
@@ -75,23 +75,25 @@ def find(targets: Array, first: int, count: int, node: int) -> int:
 
 
 @inline
-def propose(roads: Roads, row: int, previous: int, key: int, bias: Bias) -> tuple[Scalar, int]:
+def propose(
+    adjacency: Adjacency, row: int, previous: int, key: int, bias: Bias
+) -> tuple[Scalar, int]:
     """The sure node, and the number of trials before it. The row must not be empty."""
-    first, count = roads.indptr[row], roads.indptr[row + 1] - roads.indptr[row]
+    first, count = adjacency.indptr[row], adjacency.indptr[row + 1] - adjacency.indptr[row]
     if count == 1:
-        return roads.targets[first], 0
+        return adjacency.targets[first], 0
     total, way_back = float(count), 1.0
-    if bias.directed or len(roads.weights):
-        at = find(roads.targets, first, count, previous)
+    if bias.directed or len(adjacency.weights):
+        at = find(adjacency.targets, first, count, previous)
         way_back = 1.0 if at >= 0 else 0.0
-        if len(roads.weights):
-            total, way_back = roads.totals[row], way_back * roads.weights[max(at, first)]
+        if len(adjacency.weights):
+            total, way_back = adjacency.totals[row], way_back * adjacency.weights[max(at, first)]
     goes_back, trials = back_or_trials(total, way_back, key, bias)
     if goes_back:
         return np.uint32(previous), trials
     attempt = 0
     while True:
-        node = pick(roads, first, count, sure_bits(key, attempt))
+        node = pick(adjacency, first, count, sure_bits(key, attempt))
         attempt += 1
         if node != previous or keeps_way_back(key, attempt, bias):
             return node, trials

@@ -18,8 +18,8 @@ from graphlab_spark.kernels.arrays import grouped, starts
 from graphlab_spark.kernels.random_draws import below, resolve
 from graphlab_spark.walks.local import NOWHERE
 from graphlab_spark.walks.steps import (
+    Adjacency,
     Bias,
-    Roads,
     passes,
     pick,
     propose,
@@ -33,7 +33,7 @@ _WALKERS_PER_CALL = 1 << 15
 
 
 @dataclass(frozen=True)
-class Trip:
+class WalkBatch:
     """Some rounds of walks, each round with one walk from every node."""
 
     bias: Bias
@@ -50,17 +50,17 @@ class Trip:
 
 
 # Takes the walkers, the trip and the number of a step. Gives the walkers with one more node.
-Stepper = Callable[[Blocks[Array], Trip, int], Blocks[Array]]
+Stepper = Callable[[Blocks[Array], WalkBatch, int], Blocks[Array]]
 
 
-def stepper(engine: Engine, roads: Blocks[Roads], bounds: Blocks[Array]) -> Stepper:
-    def take_step(walkers: Blocks[Array], trip: Trip, step: int) -> Blocks[Array]:
-        here = (roads, bounds, engine.numbers(), trip)
+def stepper(engine: Engine, adjacency: Blocks[Adjacency], bounds: Blocks[Array]) -> Stepper:
+    def take_step(walkers: Blocks[Array], batch: WalkBatch, step: int) -> Blocks[Array]:
+        here = (adjacency, bounds, engine.numbers(), batch)
         arrived = engine.exchange(_travel, walkers, bounds, engine.numbers())
         del walkers
-        if trip.is_plain(step):
+        if batch.is_plain(step):
             return engine.map(_plain_step, arrived, *here, step)
-        if trip.bias.away == 1:
+        if batch.bias.away == 1:
             return engine.map(_step_without_trials, arrived, *here, step)
         proposals = engine.map(_propose, arrived, *here, step)
         del arrived
@@ -70,23 +70,25 @@ def stepper(engine: Engine, roads: Blocks[Roads], bounds: Blocks[Array]) -> Step
 
 
 def paths(
-    engine: Engine, take_step: Stepper, bounds: Blocks[Array], trip: Trip, length: int
+    engine: Engine, take_step: Stepper, bounds: Blocks[Array], batch: WalkBatch, length: int
 ) -> Blocks[Array]:
     """The paths that start in each block, in the order of their numbers."""
-    legs = [engine.map(_set_out, bounds, engine.numbers(), trip)]
+    legs = [engine.map(_set_out, bounds, engine.numbers(), batch)]
     for first in range(1, length, STEPS_PER_LEG):
         walkers = [engine.map(_last_two, legs[-1])]  # Popped, so that a step can free them.
         for step in range(first, min(first + STEPS_PER_LEG, length)):
-            walkers.append(take_step(walkers.pop(), trip, step))
+            walkers.append(take_step(walkers.pop(), batch, step))
             engine.progress(step, length - 1, "steps")
-        legs.append(engine.map(_in_order, engine.exchange(_go_home, walkers.pop(), bounds, trip)))
+        legs.append(engine.map(_in_order, engine.exchange(_go_home, walkers.pop(), bounds, batch)))
     return engine.map(_join_legs, *legs)
 
 
-def _set_out(bounds: Array, block: int, trip: Trip) -> Array:
+def _set_out(bounds: Array, block: int, batch: WalkBatch) -> Array:
     nodes = np.arange(bounds[block], bounds[block + 1])
-    numbers = (np.arange(len(trip.rounds))[:, None] * trip.nodes + nodes).ravel()
-    return np.stack([numbers, numbers % trip.nodes, numbers % trip.nodes], axis=1).astype(np.uint32)
+    numbers = (np.arange(len(batch.rounds))[:, None] * batch.nodes + nodes).ravel()
+    return np.stack([numbers, numbers % batch.nodes, numbers % batch.nodes], axis=1).astype(
+        np.uint32
+    )
 
 
 def _last_two(walkers: Array) -> Array:
@@ -116,9 +118,9 @@ def _travel(walkers: Array, bounds: Array, block: int) -> Iterator[Array]:
     return _by_column(walkers, -1, bounds, block)
 
 
-def _go_home(walkers: Array, bounds: Array, trip: Trip) -> Iterator[Array]:
+def _go_home(walkers: Array, bounds: Array, batch: WalkBatch) -> Iterator[Array]:
     return by_block(
-        walkers, owners((walkers[:, 0] % trip.nodes).astype(np.uint32), bounds), len(bounds) - 1
+        walkers, owners((walkers[:, 0] % batch.nodes).astype(np.uint32), bounds), len(bounds) - 1
     )
 
 
@@ -139,32 +141,32 @@ def extended(inbox: list[Array]) -> Array:
 
 
 def _plain_step(
-    inbox: list[Array], roads: Roads, bounds: Array, block: int, trip: Trip, step: int
+    inbox: list[Array], adjacency: Adjacency, bounds: Array, block: int, batch: WalkBatch, step: int
 ) -> Array:
     walkers = extended(inbox)
-    given = roads, bounds[block], trip.seed, trip.first_walk, step
+    given = adjacency, bounds[block], batch.seed, batch.first_walk, step
     over_spans(lambda s: pick_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
     return walkers
 
 
 def _step_without_trials(
-    inbox: list[Array], roads: Roads, bounds: Array, block: int, trip: Trip, step: int
+    inbox: list[Array], adjacency: Adjacency, bounds: Array, block: int, batch: WalkBatch, step: int
 ) -> Array:
     walkers = extended(inbox)
-    given = roads, bounds[block], trip.bias, trip.seed, trip.first_walk, step
+    given = adjacency, bounds[block], batch.bias, batch.seed, batch.first_walk, step
     over_spans(lambda s: propose_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
     return walkers
 
 
 def _propose(
-    inbox: list[Array], roads: Roads, bounds: Array, block: int, trip: Trip, step: int
+    inbox: list[Array], adjacency: Adjacency, bounds: Array, block: int, batch: WalkBatch, step: int
 ) -> list[Any]:
     """For the block of each walker's previous node: the walker at its sure node, and its trials."""
-    keys = trip.seed, trip.first_walk, step
+    keys = batch.seed, batch.first_walk, step
 
     def propose_for(walkers: Array) -> tuple[Array, Array, Array]:
-        trials = propose_all(roads, bounds[block], trip.bias, *keys, walkers)
-        counts, candidates = list_trials(roads, bounds[block], *keys, walkers, trials)
+        trials = propose_all(adjacency, bounds[block], batch.bias, *keys, walkers)
+        counts, candidates = list_trials(adjacency, bounds[block], *keys, walkers, trials)
         return walkers, counts, candidates
 
     def message(group: Array) -> list[tuple[Array, Array, Array]]:
@@ -174,14 +176,16 @@ def _propose(
     return [message(group) for group in _by_column(np.concatenate(inbox), -2, bounds, block)]
 
 
-def _decide(inbox: list[Any], roads: Roads, bounds: Array, block: int, trip: Trip) -> Array:
+def _decide(
+    inbox: list[Any], adjacency: Adjacency, bounds: Array, block: int, batch: WalkBatch
+) -> Array:
     parts = [part for message in inbox for part in message]
     walkers = np.concatenate([part[0] for part in parts])
     firsts = starts([len(part[0]) for part in parts])
 
     def decide(number: int) -> None:
         rows, (_, counts, candidates) = walkers[firsts[number] : firsts[number + 1]], parts[number]
-        _take_first_passing(roads, bounds[block], trip.bias, rows, starts(counts), candidates)
+        _take_first_passing(adjacency, bounds[block], batch.bias, rows, starts(counts), candidates)
 
     in_parallel(decide, range(len(parts)))
     return walkers
@@ -189,35 +193,41 @@ def _decide(inbox: list[Any], roads: Roads, bounds: Array, block: int, trip: Tri
 
 @kernel
 def pick_all(
-    roads: Roads, base: int, seed: int, first_walk: int, step: int, walkers: Array
+    adjacency: Adjacency, base: int, seed: int, first_walk: int, step: int, walkers: Array
 ) -> None:
-    indptr = roads.indptr
+    indptr = adjacency.indptr
     for i in range(len(walkers)):
         row, walkers[i, -1] = walkers[i, -2] - base, NOWHERE
         if walkers[i, -2] != NOWHERE and indptr[row + 1] > indptr[row]:
             bits = sure_bits(step_key(seed, first_walk + walkers[i, 0], step), 0)
-            walkers[i, -1] = pick(roads, indptr[row], indptr[row + 1] - indptr[row], bits)
+            walkers[i, -1] = pick(adjacency, indptr[row], indptr[row + 1] - indptr[row], bits)
 
 
 @kernel
 def propose_all(
-    roads: Roads, base: int, bias: Bias, seed: int, first_walk: int, step: int, walkers: Array
+    adjacency: Adjacency,
+    base: int,
+    bias: Bias,
+    seed: int,
+    first_walk: int,
+    step: int,
+    walkers: Array,
 ) -> Array:
-    indptr, trials = roads.indptr, np.zeros(len(walkers), np.int64)
+    indptr, trials = adjacency.indptr, np.zeros(len(walkers), np.int64)
     for i in range(len(walkers)):
         coming = walkers[min(i + 8, len(walkers) - 1), -2]
         if coming != NOWHERE:
-            prefetch(roads.targets, indptr[coming - base])
+            prefetch(adjacency.targets, indptr[coming - base])
         row, walkers[i, -1] = walkers[i, -2] - base, NOWHERE
         if walkers[i, -2] != NOWHERE and indptr[row + 1] > indptr[row]:
             key = step_key(seed, first_walk + walkers[i, 0], step)
-            walkers[i, -1], trials[i] = propose(roads, row, walkers[i, -3], key, bias)
+            walkers[i, -1], trials[i] = propose(adjacency, row, walkers[i, -3], key, bias)
     return trials
 
 
 @kernel
 def list_trials(
-    roads: Roads,
+    adjacency: Adjacency,
     base: int,
     seed: int,
     first_walk: int,
@@ -226,7 +236,7 @@ def list_trials(
     trials: Array,
 ) -> tuple[Array, Array]:
     """A node that failed once would fail again, so each is listed once."""
-    indptr, room, longest = roads.indptr, 0, 0
+    indptr, room, longest = adjacency.indptr, 0, 0
     for i in range(len(walkers)):
         if trials[i]:
             count = indptr[walkers[i, -2] - base + 1] - indptr[walkers[i, -2] - base]
@@ -240,10 +250,10 @@ def list_trials(
             key = step_key(seed, first_walk + walkers[i, 0], step)
             for trial in range(trials[i]):
                 bits = trial_bits(key, trial)
-                slot = resolve(roads.aliases, first + below(bits, count), first, bits)
+                slot = resolve(adjacency.aliases, first + below(bits, count), first, bits)
                 if not tried[slot - first]:
                     tried[slot - first] = True
-                    slots[found], candidates[found] = slot - first, roads.targets[slot]
+                    slots[found], candidates[found] = slot - first, adjacency.targets[slot]
                     found += 1
                     if found - start == count:
                         break
@@ -255,12 +265,12 @@ def list_trials(
 
 @kernel
 def _take_first_passing(
-    roads: Roads, base: int, bias: Bias, walkers: Array, ends: Array, candidates: Array
+    adjacency: Adjacency, base: int, bias: Bias, walkers: Array, ends: Array, candidates: Array
 ) -> None:
     for i in range(len(walkers)):
         for at in range(ends[i], ends[i + 1]):
             previous = walkers[i, -3]
-            first, stop = roads.indptr[previous - base], roads.indptr[previous - base + 1]
-            if passes(roads.targets, first, stop - first, previous, candidates[at], bias):
+            first, stop = adjacency.indptr[previous - base], adjacency.indptr[previous - base + 1]
+            if passes(adjacency.targets, first, stop - first, previous, candidates[at], bias):
                 walkers[i, -1] = candidates[at]
                 break

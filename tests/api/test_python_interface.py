@@ -67,8 +67,8 @@ def test_a_pair_of_tables_and_a_list_of_feature_columns(spark):
     pair = vertices, EDGES[["src", "dst"]]
     with warnings.catch_warnings(action="error", category=gl.GraphLabWarning):
         graph = gl.Graph.from_edges(pair, features=vertices[:1], feature_columns=["a", "b, c"])
-    assert list(graph.feeds["features"].facts["columns"].values()) == ["id", "a", "b, c"]
-    assert graph.built().blueprint.stored["nodes"] == 4
+    assert list(graph.inputs["features"].facts["columns"].values()) == ["id", "a", "b, c"]
+    assert graph.built().spec.stored["nodes"] == 4
     with pytest.warns(gl.GraphLabWarning, match="not used: 'town'"):
         gl.Graph.from_edges(((1, 2), (2, 3)), features=vertices)
 

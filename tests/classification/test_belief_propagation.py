@@ -23,9 +23,9 @@ from graphlab_spark.classification.bp.beliefs import Network
 from graphlab_spark.classification.bp.schedules import EstimatedModel, PairedModel
 from graphlab_spark.engine import Engine, MemoryEngine
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.ingest.encoders import EdgePacker
+from graphlab_spark.ingest.encoders import EdgeEncoder
 from graphlab_spark.linalg.tall import random_rows
-from graphlab_spark.run.program import Blueprint, Program
+from graphlab_spark.run.program import GraphSpec, Program
 
 
 def enumerate_marginals(weights, potential, priors):
@@ -132,8 +132,8 @@ def test_estimated_messages_match_a_naive_implementation(classes, directed, weig
 @pytest.mark.parametrize(("capacity", "interval"), [(None, 0), (0, 1e9)])
 def test_messages_that_change_in_place_survive_checkpoints_and_spills(capacity, interval):
     scheme = IdScheme(pa.int64())
-    packer = EdgePacker(scheme)
-    chunks, tally = pack(packer, random_edges(0, nodes=2000, count=8000), partitions=2)
+    encoder = EdgeEncoder(scheme)
+    chunks, stats = pack(encoder, random_edges(0, nodes=2000, count=8000), partitions=2)
 
     def program(engine):
         found = []
@@ -145,7 +145,7 @@ def test_messages_that_change_in_place_survive_checkpoints_and_spills(capacity, 
             return {}
 
         parts = engine.map(lambda block: chunks[block::2], engine.numbers())
-        given = Blueprint(scheme, False), work, [], {"edges": packer}, {"edges": tally}
+        given = GraphSpec(scheme, False), work, [], {"edges": encoder}, {"edges": stats}
         Program(*given)(engine, edges=parts)
         return found[0]
 

@@ -9,7 +9,7 @@ from support import classify, matrix, planted, random_edges
 
 from graphlab_spark import CorrectAndSmooth, InputError, LabelSpreading, Relational
 from graphlab_spark.classification import CLASSIFIERS
-from graphlab_spark.classification.classify import Labelling
+from graphlab_spark.classification.classify import LabelOptions
 
 every_method = pytest.mark.parametrize(
     "method", [kind() for kind in CLASSIFIERS if kind is not CorrectAndSmooth], ids=lambda m: m.name
@@ -93,7 +93,7 @@ def test_rare_positives_are_ranked_from_few_labels(method):
     stays_in_ring = (src < 1000) & (rng.random(len(src)) < 0.9)
     dst = rng.integers(np.where(stays_in_ring, 1000, nodes))
     known = {3: True} | dict.fromkeys(range(5000, 5099), False)
-    result = classify(np.stack([src, dst], axis=1), known, method, Labelling(positive="true"))
+    result = classify(np.stack([src, dst], axis=1), known, method, LabelOptions(positive="true"))
     others = result[result.status == "inferred"]
     # iterative has to train a classifier on the one positive.
     floor = 0.7 if method.name == "iterative" else 0.85

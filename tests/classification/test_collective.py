@@ -21,7 +21,7 @@ from support import (
 
 import graphlab_spark as gl
 from graphlab_spark.classification.assessment.quality import calibration_error
-from graphlab_spark.classification.classify import Labelling
+from graphlab_spark.classification.classify import LabelOptions
 
 USE_FEATURES = [
     gl.Auto(),
@@ -201,7 +201,7 @@ def test_several_labels_have_independent_probabilities(method):
         edges,
         pd.DataFrame(rows, columns=["id", "label"]),
         method,
-        Labelling(multi_label=True),
+        LabelOptions(multi_label=True),
         nodes=[999],
     )
     assert result.labels[999] is None
@@ -218,7 +218,7 @@ def test_a_class_prior_follows_bayes_rule(class_prior):
         [(0, 1), (0, 2), (0, 3), (0, 4), (5, 6)],
         known,
         gl.Relational(),
-        Labelling(class_prior=class_prior),
+        LabelOptions(class_prior=class_prior),
         nodes=[9],
     )
     assert_allclose(result.probabilities[0], [0.25, 0.75], rtol=1e-5)
@@ -228,9 +228,9 @@ def test_a_class_prior_follows_bayes_rule(class_prior):
 @pytest.mark.parametrize(
     "labelling", [{"class_prior": "x=2"}, {"class_prior": "rare"}, {"positive": "z"}]
 )
-def test_unusable_class_options_are_refused(labelling):
+def test_unusable_class_options_are_refused(label_options):
     with pytest.raises(gl.InputError, match=r"--class-prior must be|No node has the label 'z'"):
-        classify([(0, 1)], {0: "x", 1: "y"}, gl.Relational(), Labelling(**labelling))
+        classify([(0, 1)], {0: "x", 1: "y"}, gl.Relational(), LabelOptions(**label_options))
 
 
 @pytest.mark.parametrize("blocks", [1, 3])

@@ -6,7 +6,7 @@ from biased_labels import choose, covered_nodes, grid, measured, passes, power_l
 from support import classify, matrix, noisy_features, planted
 
 import graphlab_spark as gl
-from graphlab_spark.classification.classify import Labelling
+from graphlab_spark.classification.classify import LabelOptions
 from graphlab_spark.report.verdict import verdict
 
 two_methods = pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_class_prior_enters_the_estimate():
     edges, truth = planted(0, nodes=8000, classes=2, degree=4, homophily=0.7)
     truth = truth.where(truth.index % 10 < 2, 0)  # One node in ten keeps the class 1.
     known = truth.groupby(truth).sample(300, random_state=0)
-    result = measured(edges, known, gl.Auto(), Labelling(class_prior={1: 0.07}))
+    result = measured(edges, known, gl.Auto(), LabelOptions(class_prior={1: 0.07}))
     true = covered_nodes(result, truth).right.mean()
     assert result.attrs["held_out"]["accuracy"] == pytest.approx(true, abs=0.03)
 

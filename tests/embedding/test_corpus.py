@@ -14,7 +14,7 @@ from graphlab_spark.cli import main
 from graphlab_spark.engine import MemoryEngine
 from graphlab_spark.graph.blocks import Chunks
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.ingest.corpus import WalkPacker, from_walks
+from graphlab_spark.ingest.corpus import WalkEncoder, from_walks
 from graphlab_spark.walks.walk import Walks, walk
 
 EDGES, TRUTH = planted(0, nodes=300, homophily=0.95)
@@ -50,13 +50,13 @@ def test_anyones_text_corpus(spark, tmp_path):
         assert keyed.most_similar("x")[0][0] in "yz"
 
 
-PACKER = WalkPacker(IdScheme(pa.int64(), False))
+PACKER = WalkEncoder(IdScheme(pa.int64(), False))
 
 
 def graph_of(walks, blocks=1, partitions=3):
-    chunks, tally = pack(PACKER, pd.DataFrame({"walk": walks}), partitions)
+    chunks, stats = pack(PACKER, pd.DataFrame({"walk": walks}), partitions)
     engine = MemoryEngine(blocks)
-    return from_walks(engine, PACKER.scheme, Chunks(PACKER.schema, engine.deal(chunks)), tally)
+    return from_walks(engine, PACKER.scheme, Chunks(PACKER.schema, engine.deal(chunks)), stats)
 
 
 @pytest.mark.parametrize("repeats", [20, 2000])

@@ -10,7 +10,7 @@ from support import classify, embed, labels_table, matrix, noisy_features, plant
 import graphlab_spark as gl
 from graphlab_spark.classification.training import logistic
 from graphlab_spark.embedding.embed import embed as embed_work
-from graphlab_spark.ingest.features import FeaturePacker
+from graphlab_spark.ingest.features import FeatureEncoder
 
 EDGES, TRUTH = planted(0, nodes=1500, homophily=0.7)
 NEW, GONE = TRUTH.index[-60:], TRUTH.index[:10]
@@ -23,7 +23,7 @@ def refreshed(edges, method, old, freeze=False, **options):
     return run(
         partial(embed_work, method, freeze=freeze),
         edges,
-        {"previous": (table, FeaturePacker, {})},
+        {"previous": (table, FeatureEncoder, {})},
         **options,
     )
 

@@ -6,7 +6,7 @@ from traffic import counted
 
 from graphlab_spark import Auto, BeliefPropagation, Relational, Spectral
 from graphlab_spark.classification.auto import method as auto
-from graphlab_spark.classification.classify import Labelling
+from graphlab_spark.classification.classify import LabelOptions
 
 NODES, CLASSES = 3000, 4
 ENVELOPE = 300  # The bytes of a pickled message, beyond its values.
@@ -20,7 +20,7 @@ def traffic_of(method, blocks):
     def work(graph, **labels):
         engines.append(counted(graph))
         if labels:
-            return classify_work(method, Labelling(), graph, **labels) and {}
+            return classify_work(method, LabelOptions(), graph, **labels) and {}
         return embed_work(method, graph) and {}
 
     labels = {"labels": labels_table(truth[:1500].to_dict())}

@@ -7,7 +7,7 @@ from support import adjacency, build, pack, random_edges
 
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph import ids
-from graphlab_spark.ingest.encoders import EdgePacker
+from graphlab_spark.ingest.encoders import EdgeEncoder
 
 
 def dense(tables, nodes, directed):
@@ -112,10 +112,10 @@ def test_a_graph_of_self_loops_is_refused():
 
 
 def test_the_tally_estimates_nodes_and_ignores_row_order():
-    edges, packer = random_edges(0, 30_000, 90_000), EdgePacker(ids.IdScheme(pa.int64()))
-    tally, shuffled = (
-        pack(packer, edges)[1],
-        pack(packer, edges.sample(frac=1, random_state=0), 7)[1],
+    edges, encoder = random_edges(0, 30_000, 90_000), EdgeEncoder(ids.IdScheme(pa.int64()))
+    stats, shuffled = (
+        pack(encoder, edges)[1],
+        pack(encoder, edges.sample(frac=1, random_state=0), 7)[1],
     )
-    assert tally.distinct_keys() == shuffled.distinct_keys() == pytest.approx(30_000, rel=0.15)
-    assert tally.fingerprint == shuffled.fingerprint != pack(packer, edges[1:])[1].fingerprint
+    assert stats.distinct_keys() == shuffled.distinct_keys() == pytest.approx(30_000, rel=0.15)
+    assert stats.fingerprint == shuffled.fingerprint != pack(encoder, edges[1:])[1].fingerprint

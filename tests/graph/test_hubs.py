@@ -36,9 +36,9 @@ from graphlab_spark.errors import InputError
 from graphlab_spark.evaluation.links import hold_out_edges
 from graphlab_spark.graph import store
 from graphlab_spark.graph.ids import IdScheme
-from graphlab_spark.ingest.encoders import EdgePacker, NodePacker
+from graphlab_spark.ingest.encoders import EdgeEncoder, NodeEncoder
 from graphlab_spark.options import option
-from graphlab_spark.run.program import Blueprint, Program
+from graphlab_spark.run.program import GraphSpec, Program
 from graphlab_spark.walks.batches import corpus_batches
 from graphlab_spark.walks.walk import Walks, walk
 
@@ -176,12 +176,15 @@ def in_order(edges):
 def loaded(saved, blocks):
     """The graph of saved tables, and its edges when it is saved again."""
     facts, engine = saved["edges"].attrs["graph"], MemoryEngine(blocks)
-    packers = {"nodes": NodePacker(SCHEME), "arcs": store.ArcPacker(SCHEME, {}, facts["weighted"])}
+    encoders = {
+        "nodes": NodeEncoder(SCHEME),
+        "arcs": store.ArcEncoder(SCHEME, {}, facts["weighted"]),
+    }
     frames = {"nodes": saved["vertices"].reset_index(), "arcs": saved["arcs"]}
-    packed = {name: pack(packers[name], frame) for name, frame in frames.items()}
-    tallies, graphs = {name: tally for name, (_, tally) in packed.items()}, []
-    blueprint = Blueprint(SCHEME, facts["directed"], stored=facts)
-    program = Program(blueprint, lambda graph: graphs.append(graph) or {}, [], packers, tallies)
+    packed = {name: pack(encoders[name], frame) for name, frame in frames.items()}
+    all_stats, graphs = {name: stats for name, (_, stats) in packed.items()}, []
+    spec = GraphSpec(SCHEME, facts["directed"], stored=facts)
+    program = Program(spec, lambda graph: graphs.append(graph) or {}, [], encoders, all_stats)
     program(engine, **{name: engine.deal(chunks) for name, (chunks, _) in packed.items()})
     return graphs[0], support._frame(engine, store.tables_of(graphs[0])["edges"])
 
@@ -298,8 +301,8 @@ def _own_chunks(chunks, block):
 
 
 def test_workers_that_spill_give_what_the_memory_engine_gives(both):
-    packer = EdgePacker(SCHEME, weighted=True)
-    chunks, tally = pack(packer, with_hubs(weighted=True)[0])
+    encoder = EdgeEncoder(SCHEME, weighted=True)
+    chunks, stats = pack(encoder, with_hubs(weighted=True)[0])
 
     def program(engine):
         found = []
@@ -313,7 +316,7 @@ def test_workers_that_spill_give_what_the_memory_engine_gives(both):
             return {}
 
         parts = engine.map(_own_chunks, chunks, engine.numbers())
-        given = Blueprint(SCHEME, True), work, [], {"edges": packer}, {"edges": tally}
+        given = GraphSpec(SCHEME, True), work, [], {"edges": encoder}, {"edges": stats}
         Program(*given)(engine, edges=parts)
         return found
 
@@ -324,11 +327,11 @@ def test_workers_that_spill_give_what_the_memory_engine_gives(both):
 
 def test_the_plan_knows_the_largest_degree():
     edges = pd.concat([star(100_000), random_edges(0, nodes=200_000, count=300_000)])
-    packer, blueprint = EdgePacker(SCHEME), Blueprint(SCHEME, False)
-    size = replace(blueprint.size({"edges": pack(packer, edges)[1]}), blocks=64)
+    encoder, spec = EdgeEncoder(SCHEME), GraphSpec(SCHEME, False)
+    size = replace(spec.size({"edges": pack(encoder, edges)[1]}), blocks=64)
     assert size.largest_degree == pytest.approx(100_000, rel=0.02)
     assert size.has_hubs
-    even = replace(blueprint.size({"edges": pack(packer, edges[100_000:])[1]}), blocks=64)
+    even = replace(spec.size({"edges": pack(encoder, edges[100_000:])[1]}), blocks=64)
     assert not even.has_hubs
     # A node just under the limit stays whole, and its block pulls its neighbours.
     assert replace(even, largest_degree=60_000).pulled > even.pulled + 40_000

@@ -34,7 +34,7 @@ def edges_of(spark, path, **options):
 
 
 def built(edges, **options):
-    return gl.Graph.from_edges(edges, **options).built().blueprint.stored
+    return gl.Graph.from_edges(edges, **options).built().spec.stored
 
 
 @pytest.mark.parametrize(
@@ -236,7 +236,7 @@ def test_a_direct_scan_reads_what_spark_reads(spark, tmp_path, files):
     graphs = [
         gl.Graph.from_edges(e) for e in (tmp_path / "a b%", spark.read.parquet(f"{tmp_path}/a b%"))
     ]
-    assert [bool(graph.feeds["edges 1"].scan) for graph in graphs] == [True, False]
+    assert [bool(graph.inputs["edges 1"].scan) for graph in graphs] == [True, False]
     direct, by_spark = (gl.facts(gl.walk(graph, walks=1))["inputs"]["edges 1"] for graph in graphs)
     assert (direct["rows"], direct["fingerprint"]) == (90, by_spark["fingerprint"])
 

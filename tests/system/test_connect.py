@@ -51,7 +51,7 @@ def test_inputs_in_a_store_that_only_the_server_reaches(spark, remote):
     edges.write.json(f"{remote}/json")
     edges.write.parquet(f"{remote}/t/day=1")
     for path in (f"{remote}/json", f"{remote}/t"):
-        assert gl.Graph.from_edges(path).feeds["edges 1"].frame.count() == 3
+        assert gl.Graph.from_edges(path).inputs["edges 1"].frame.count() == 3
     edges.write.json(f"{remote}/t/_delta_log")
     with pytest.raises(gl.InputError, match="Delta table"):
         gl.Graph.from_edges(f"{remote}/t/day=1")

@@ -180,7 +180,7 @@ def test_a_part_of_a_delta_table_does_not_bring_deleted_edges_back(spark, tmp_pa
         with pytest.raises(gl.InputError, match="Delta table"):
             gl.Graph.from_edges(f"{tmp_path}/t/{part}")
     live = gl.Graph.from_edges(f"{tmp_path}/t", where="day = 'd1'")
-    assert live.feeds["edges 1"].frame.count() == 3
+    assert live.inputs["edges 1"].frame.count() == 3
 
 
 def test_a_store_that_answers_503_exits_with_1(spark, tmp_path, capsys):

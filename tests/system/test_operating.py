@@ -67,7 +67,7 @@ def test_the_server_checks_and_decodes_the_files_that_only_it_reaches(
 
     def edges(pattern, **options):
         graph = gl.Graph.from_edges(f"{remote}/{pattern}", **options)
-        return graph.feeds["edges 1"].frame.collect()
+        return graph.inputs["edges 1"].frame.collect()
 
     for name in ("part 0.csv", "part 1.csv"):
         (folder / name).write_text("src,dst\n€œ,ab\n", "windows-1252")

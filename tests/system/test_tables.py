@@ -57,7 +57,7 @@ def test_the_empty_first_part_that_spark_writes_is_no_damage(spark, tmp_path):
     edges = spark.range(4, numPartitions=2).where("id > 1").selectExpr("id src", "id + 1 dst")
     edges.write.json(f"{tmp_path}/e")
     with pytest.warns(gl.GraphLabWarning, match="empty file .*part-00000"):
-        assert gl.Graph.from_edges(tmp_path / "e").feeds["edges 1"].frame.count() == 2
+        assert gl.Graph.from_edges(tmp_path / "e").inputs["edges 1"].frame.count() == 2
 
 
 @pytest.mark.parametrize(

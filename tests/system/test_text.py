@@ -212,7 +212,7 @@ def test_the_error_for_another_format_has_a_line_that_reads_it(spark, tmp_path, 
     with pytest.raises(gl.InputError, match="format, which Spark does not read") as refusal:
         gl.Graph.from_edges(path)
     line = str(refusal.value).rpartition(": ")[2]
-    feed = eval(line, {"gl": gl, "networkx": nx, "scipy": scipy}).feeds["edges 1"]
+    feed = eval(line, {"gl": gl, "networkx": nx, "scipy": scipy}).inputs["edges 1"]
     assert {frozenset(map(int, row[:2])) for row in feed.frame.collect()} == set(
         map(frozenset, graph.edges)
     )

@@ -32,13 +32,13 @@ def hold_out(method: Classifier, problem: Problem) -> HeldOut | None:
     """Run the method again without one fold of the labels at a time, and keep what those got."""
     if not problem.labelled:
         return None
-    engine, lots = problem.graph.engine, training.draw_lots(problem, method.seed)
+    engine, draws = problem.graph.engine, training.label_draws(problem, method.seed)
     folds, used = _folds(problem)
     sample = training.sample(problem, method.seed, training.rows_to_score(problem), used / folds)
     probabilities = np.full_like(sample.targets, np.nan)
     for fold in range(used):
-        hidden = (sample.lots * folds).astype(int) == fold
-        shown = engine.map(training.without_fold, problem.known, lots, folds, fold)
+        hidden = (sample.draws * folds).astype(int) == fold
+        shown = engine.map(training.without_fold, problem.known, draws, folds, fold)
         if hidden.any() and (fewer := with_labels(problem, shown)).labelled:
             with engine.journal.aside():
                 probabilities[hidden] = sample.rows(predict(method, fewer))[hidden]

@@ -89,8 +89,8 @@ def estimate(
 
 
 def _draw(statuses: Array, positions: Array, chance: float, key: Any) -> Array:
-    lots = (random_rows(positions, 1, key)[:, 0] + 1) / 2
-    return np.flatnonzero((statuses == INFERRED) & (lots <= chance))
+    draws = (random_rows(positions, 1, key)[:, 0] + 1) / 2
+    return np.flatnonzero((statuses == INFERRED) & (draws <= chance))
 
 
 def _with_prediction(described: Array, probabilities: Array, votes: Array, prior: Array) -> Array:

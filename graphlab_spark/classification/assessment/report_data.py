@@ -12,7 +12,7 @@ _MOST_CLASSES, _BINS = 60, 20
 _SAMPLED_ARCS = 2_000_000
 
 
-def sketch_labels(
+def record_label_summary(
     graph: BlockGraph,
     probabilities: Blocks[Array],
     statuses: Blocks[Array],
@@ -28,7 +28,7 @@ def sketch_labels(
 
     def keep(found: list[Array]) -> None:
         totals = np.sum(found, axis=0)
-        engine.journal.sketches |= {
+        engine.journal.report_data |= {
             "confidence": totals[:_BINS],
             "mixing": (shown, totals[_BINS:].reshape(len(shown), -1) * step),
         }

@@ -80,7 +80,7 @@ def _logistic(
     problem: Problem, features: Features, sample: training.Sample
 ) -> tuple[Array, Blocks[Array]]:
     x, held_out = sample.rows(features.rows), np.zeros_like(sample.targets)
-    folds = training.deal_folds(sample.targets, sample.lots, _FOLDS)
+    folds = training.deal_folds(sample.targets, sample.draws, _FOLDS)
     for fold in np.unique(folds):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         model = training.fit(x[train], sample.targets[train], sample.weights[train])

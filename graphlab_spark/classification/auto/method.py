@@ -105,7 +105,7 @@ class Auto(Classifier):
             problem.prior, problem.multi_label, held, own_degrees, may_be_negative
         )
         evidence = Evidence(
-            *start.inputs(own_degrees, *held.values()), sample.targets, sample.weights, sample.lots
+            *start.inputs(own_degrees, *held.values()), sample.targets, sample.weights, sample.draws
         )
         model, tested = learn(start, evidence.where(fair))
         engine.journal.record(
@@ -149,10 +149,10 @@ class Auto(Classifier):
         rounds: int,
     ) -> tuple[dict[str, Array], Signals, Array]:
         """The signals at the sample and at all nodes, and which of the sample could be right."""
-        engine, fold_of = problem.graph.engine, (sample.lots * folds).astype(int)
-        lots = training.draw_lots(problem, self.seed)
+        engine, fold_of = problem.graph.engine, (sample.draws * folds).astype(int)
+        draws = training.label_draws(problem, self.seed)
         shown = [
-            engine.map(training.without_fold, problem.known, lots, folds, fold)
+            engine.map(training.without_fold, problem.known, draws, folds, fold)
             for fold in range(used)
         ]
         counts = engine.total(engine.map(_class_counts, *shown))

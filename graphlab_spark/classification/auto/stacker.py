@@ -37,10 +37,10 @@ class Evidence:
     side: Array  # nodes × inputs
     targets: Array
     weights: Array
-    lots: Array
+    draws: Array
 
     def where(self, keep: Array) -> "Evidence":
-        rows = (self.side, self.targets, self.weights, self.lots)
+        rows = (self.side, self.targets, self.weights, self.draws)
         return Evidence(self.signals[:, keep], *(values[keep] for values in rows))
 
 
@@ -172,9 +172,9 @@ def learn(start: Stacker, evidence: Evidence) -> tuple[Stacker, Array | None]:
     """The fitted model, and its cross-validated probabilities if there is enough evidence."""
     from scipy.optimize import minimize_scalar
 
-    if len(evidence.lots) < 2 * _FOLDS:
+    if len(evidence.draws) < 2 * _FOLDS:
         return start, None
-    folds = deal_folds(evidence.targets, evidence.lots, _FOLDS)
+    folds = deal_folds(evidence.targets, evidence.draws, _FOLDS)
     best: tuple[float, Stacker, Array] = (np.inf, start, np.empty(0))
     model = start
     scores: Array

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification.bp import messages
-from graphlab_spark.classification.bp.messages import Wiring
+from graphlab_spark.classification.bp.messages import ArcLayout
 from graphlab_spark.classification.bp.sum_product import NEVER, beliefs_of
 from graphlab_spark.classification.problem import Known
 from graphlab_spark.engine import Blocks
@@ -37,8 +37,8 @@ class Network:
         self.degrees = engine.map(_degrees, self.links.rows, self.inward)
 
     @cached_property
-    def wiring(self) -> Blocks[Wiring]:
-        return self.engine.map(Wiring.of, self.links.rows, self.inward)
+    def layout(self) -> Blocks[ArcLayout]:
+        return self.engine.map(ArcLayout.of, self.links.rows, self.inward)
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ class Model:
 
     def start(self) -> State:
         engine, network = self.network.engine, self.network
-        inbox = engine.map(messages.flat_messages, network.wiring, len(self.potential))
+        inbox = engine.map(messages.flat_messages, network.layout, len(self.potential))
         return State(inbox, None)
 
     def log_beliefs(self, state: State) -> Blocks[Array]:
         network = self.network
-        args = network.wiring, state.inbox, self.log_priors, network.degrees
+        args = network.layout, state.inbox, self.log_priors, network.degrees
         return network.engine.map(messages.log_beliefs, *args, self._absent(state.field))
 
     def change(self, before: State, after: State) -> Blocks[float]:
@@ -72,7 +72,7 @@ class Model:
     def advance(self, state: State, damping: float) -> State:
         engine, network = self.network.engine, self.network
         logs = self.log_beliefs(state)
-        arrived = engine.exchange(messages.send, network.wiring, state.inbox, logs, self.potential)
+        arrived = engine.exchange(messages.send, network.layout, state.inbox, logs, self.potential)
         before = state.inbox if damping else None
         after = State(engine.map(messages.receive, arrived, before, damping))
         if not self.has_field:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlab_spark.classification.bp.beliefs import Model, State
-from graphlab_spark.classification.bp.messages import Wiring
+from graphlab_spark.classification.bp.messages import ArcLayout
 from graphlab_spark.classification.bp.sum_product import NEVER
 from graphlab_spark.engine import Blocks
 from graphlab_spark.kernels import Array, inline, kernel, over_rows
@@ -30,37 +30,37 @@ class LogModel(Model):
     unit: float  # An edge weighs this many times what the network says.
 
     def start(self) -> State:
-        return State(self.network.engine.map(_flat, self.network.wiring, len(self.potential)))
+        return State(self.network.engine.map(_flat, self.network.layout, len(self.potential)))
 
     def log_beliefs(self, state: State) -> Blocks[Array]:
-        return self.network.engine.map(_beliefs, self.network.wiring, state.inbox, self.log_priors)
+        return self.network.engine.map(_beliefs, self.network.layout, state.inbox, self.log_priors)
 
     def advance(self, state: State, damping: float) -> State:
-        engine, wiring = self.network.engine, self.network.wiring
+        engine, layout = self.network.engine, self.network.layout
         with np.errstate(divide="ignore"):
             table = np.log(self.potential / self.potential.max()) * self.unit
-        arrived = engine.exchange(_send, wiring, state.inbox, self.log_priors, table)
+        arrived = engine.exchange(_send, layout, state.inbox, self.log_priors, table)
         return State(engine.map(_receive, arrived, state.inbox, damping))
 
     def change(self, before: State, after: State) -> Blocks[float]:
         return self.network.engine.map(_largest_change, before.inbox, after.inbox)
 
 
-def _flat(wiring: Wiring, classes: int) -> Array:
-    return np.zeros((len(wiring.sent_at), classes))
+def _flat(layout: ArcLayout, classes: int) -> Array:
+    return np.zeros((len(layout.sent_at), classes))
 
 
-def _beliefs(wiring: Wiring, inbox: Array, log_priors: Array) -> Array:
+def _beliefs(layout: ArcLayout, inbox: Array, log_priors: Array) -> Array:
     logs = np.empty(log_priors.shape)
-    over_rows(_fill_beliefs, wiring.indptr, wiring.read_at, inbox, log_priors, logs)
+    over_rows(_fill_beliefs, layout.indptr, layout.read_at, inbox, log_priors, logs)
     return logs
 
 
-def _send(wiring: Wiring, inbox: Array, log_priors: Array, table: Array) -> list[Array]:
+def _send(layout: ArcLayout, inbox: Array, log_priors: Array, table: Array) -> list[Array]:
     outbox = np.empty_like(inbox)
-    arcs = wiring.outward, wiring.inward, wiring.read_at, wiring.sent_at
-    over_rows(_fill_outbox, wiring.indptr, *arcs, inbox, log_priors, table, outbox)
-    return np.split(outbox, wiring.cuts)
+    arcs = layout.outward, layout.inward, layout.read_at, layout.sent_at
+    over_rows(_fill_outbox, layout.indptr, *arcs, inbox, log_priors, table, outbox)
+    return np.split(outbox, layout.cuts)
 
 
 def _receive(slices: list[Array], before: Array, damping: float) -> Array:

@@ -36,7 +36,7 @@ _NO_SLOTS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
-class Wiring:
+class ArcLayout:
     """Where the two messages of each arc are kept, for a block of a symmetric matrix.
 
     A block's outbox is ordered by receiver, then sender. Its inbox is the outboxes' slices for it.
@@ -50,7 +50,7 @@ class Wiring:
     cuts: Array
 
     @staticmethod
-    def of(csr: Csr, inward: Array = NO_WEIGHTS) -> "Wiring":
+    def of(csr: Csr, inward: Array = NO_WEIGHTS) -> "ArcLayout":
         ends = starts(np.bincount(csr.indices, minlength=csr.sources[-1]))
         cuts, read_at = ends[csr.sources[1:-1]], _NO_SLOTS
         if len(cuts):
@@ -59,29 +59,29 @@ class Wiring:
                 owners.astype(np.uint16), len(cuts) + 1, np.arange(len(owners), dtype=np.uint32)
             )
             read_at = inverse(joined(by_owner)).astype(np.int64)
-        return Wiring(csr.indptr, csr.weights, inward, _places(csr.indices, ends), read_at, cuts)
+        return ArcLayout(csr.indptr, csr.weights, inward, _places(csr.indices, ends), read_at, cuts)
 
 
-def flat_messages(wiring: Wiring, classes: int) -> Array:
-    return np.full((len(wiring.sent_at), classes), 1 / classes, np.float32)
+def flat_messages(layout: ArcLayout, classes: int) -> Array:
+    return np.full((len(layout.sent_at), classes), 1 / classes, np.float32)
 
 
 def log_beliefs(
-    wiring: Wiring, inbox: Array, log_priors: Array, degrees: Array, absent: Array
+    layout: ArcLayout, inbox: Array, log_priors: Array, degrees: Array, absent: Array
 ) -> Array:
     """log prior + Σ log of the incoming messages − degrees · absent, for degrees out and in."""
     logs = np.empty(log_priors.shape)
-    over_rows(_multiply_in, wiring.indptr, wiring.read_at, inbox, log_priors, degrees, absent, logs)
+    over_rows(_multiply_in, layout.indptr, layout.read_at, inbox, log_priors, degrees, absent, logs)
     return logs
 
 
-def send(wiring: Wiring, inbox: Array, logs: Array, potential: Array) -> list[Array]:
+def send(layout: ArcLayout, inbox: Array, logs: Array, potential: Array) -> list[Array]:
     """m(a→b)(j) = Σᵢ ψ(i,j) · belief of a (i) / m(b→a)(i), scaled to sum to 1."""
-    tables, wide = tables_of(potential, len(wiring.outward) > 0)
+    tables, wide = tables_of(potential, len(layout.outward) > 0)
     outbox = aligned_zeros(*inbox.shape)
-    arcs = (wiring.outward, wiring.inward, wiring.read_at, wiring.sent_at)
-    over_rows(_send, wiring.indptr, *arcs, inbox, logs, tables, outbox, wide)
-    return np.split(outbox, wiring.cuts)
+    arcs = (layout.outward, layout.inward, layout.read_at, layout.sent_at)
+    over_rows(_send, layout.indptr, *arcs, inbox, logs, tables, outbox, wide)
+    return np.split(outbox, layout.cuts)
 
 
 def receive(slices: list[Array], before: Array | None = None, damping: float = 0.0) -> Array:

@@ -134,8 +134,8 @@ class BeliefPropagation(Classifier):
         strength, counts = 1.0, engine.total(path_counts(graph, problem.known))
         # Where the labels lie far apart, the hidden ones would choose a strength by chance.
         if problem.labelled >= _ENOUGH_TO_TRY and paths_seen(counts) >= _ENOUGH_PATHS:
-            lots = training.draw_lots(problem, self.seed)
-            shown, hidden = engine.split(engine.map(_part, problem.known, lots), 2)
+            draws = training.label_draws(problem, self.seed)
+            shown, hidden = engine.split(engine.map(_part, problem.known, draws), 2)
             potential = learn_potential(engine.total(path_counts(graph, shown)), graph.directed)
             trial_priors, best = engine.map(log_priors, shown, priors), np.inf
             for candidate in _STRENGTHS:
@@ -177,8 +177,8 @@ def _smoothed(model: training.Fitted, degrees: Array, prior: Array) -> Array:
     return 0.99 * model.probabilities(degrees / 8) + np.float32(0.01 / len(prior))
 
 
-def _part(known: Known, lots: Array) -> tuple[Known, Known]:
-    return known.where(lots >= _HIDDEN_SHARE), known.where(lots < _HIDDEN_SHARE)
+def _part(known: Known, draws: Array) -> tuple[Known, Known]:
+    return known.where(draws >= _HIDDEN_SHARE), known.where(draws < _HIDDEN_SHARE)
 
 
 def _squared_error(logs: Array, hidden: Known) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from graphlab_spark.classification.bp.beliefs import Model, Network, State
 from graphlab_spark.classification.bp.log_messages import LogModel
-from graphlab_spark.classification.bp.messages import Wiring
+from graphlab_spark.classification.bp.messages import ArcLayout
 from graphlab_spark.classification.bp.sum_product import NEVER
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.assembly import both_ways, entries_of, holders
@@ -48,7 +48,7 @@ class _SplitNetwork(Network):
         self.degrees = engine.map(_degrees, self.links.rows, incoming)
 
     @cached_property
-    def wiring(self) -> Blocks[Wiring]:
+    def layout(self) -> Blocks[ArcLayout]:
         place = self.links.columns, self.links.bounds, self.engine.numbers()
         return self.engine.map(_wiring, self.links.rows, self.inward, *place)
 
@@ -83,7 +83,7 @@ class _SplitModel(Model):
         return replace(self.plain, log_priors=priors)
 
 
-def _wiring(rows: Any, inward: Array, columns: Array, bounds: Array, block: int) -> Wiring:
+def _wiring(rows: Any, inward: Array, columns: Array, bounds: Array, block: int) -> ArcLayout:
     """An arc trades messages with the block that holds its reverse. Both order them by receiver."""
     entries = entries_of(rows, columns, bounds, block)
     ours, theirs = entries.rows, entries.columns
@@ -91,7 +91,7 @@ def _wiring(rows: Any, inward: Array, columns: Array, bounds: Array, block: int)
     sent_at = inverse(np.lexsort((ours, theirs, partners)))
     read_at = inverse(np.lexsort((entries.pairs, partners))).astype(np.int64)
     cuts = starts(np.bincount(partners, minlength=len(bounds) - 1))[1:-1]
-    return Wiring(rows.part.indptr, rows.part.weights, inward, sent_at, read_at, cuts)
+    return ArcLayout(rows.part.indptr, rows.part.weights, inward, sent_at, read_at, cuts)
 
 
 def _degrees(rows: SplitRows, incoming: Array | float) -> Array:

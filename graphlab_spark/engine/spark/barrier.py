@@ -22,7 +22,7 @@ from graphlab_spark.engine.spark.inputs import union
 from graphlab_spark.engine.spark.monitor import Monitor, ProgressFile
 from graphlab_spark.engine.spark.workspace import Workspace
 from graphlab_spark.engine.workers.allocator import reusing_memory
-from graphlab_spark.engine.workers.resident import LEADER, Member, PeerLeft, ResidentEngine
+from graphlab_spark.engine.workers.resident import LEADER, PeerLeft, ResidentEngine, ResidentWorker
 from graphlab_spark.engine.workers.spill import Store
 from graphlab_spark.errors import GraphLabError
 from graphlab_spark.files import is_connect
@@ -71,7 +71,7 @@ class _Task:
         with tasks.local_directory() as directory, ExitStack() as stack:
             store = Store(plan.capacity, Path(directory), attempt.encrypts_spills)
             member, is_done = (
-                Member(rank, plan.placement, store, plan.concurrent_blocks),
+                ResidentWorker(rank, plan.placement, store, plan.concurrent_blocks),
                 None,
             )
             member.worker.after_call = stack.enter_context(reusing_memory(plan.task_bytes))
@@ -92,7 +92,7 @@ class _Task:
         outcome.sent_bytes, outcome.spilled_bytes = member.sent_bytes, store.spilled_bytes
         rows.report(outcome)
 
-    def _connect(self, member: Member, rank: int, stack: ExitStack) -> None:
+    def _connect(self, member: ResidentWorker, rank: int, stack: ExitStack) -> None:
         from graphlab_spark.engine.spark.coordinator import meeting
 
         assert self.credentials
@@ -101,7 +101,7 @@ class _Task:
         locations = stack.enter_context(meeting(rank, location, self.driver_port))
         member.connect(locations, self.credentials)
 
-    def _work(self, member: Member, directory: str) -> Outcome:
+    def _work(self, member: ResidentWorker, directory: str) -> Outcome:
         if member.worker.rank != LEADER:
             member.follow()
             return Outcome()

@@ -13,11 +13,11 @@ from graphlab_spark.engine.spark.workspace import Folder, Workspace
 from graphlab_spark.engine.workers.worker import Address
 
 # Turns one partition into chunks, and returns a small summary of it.
-Packer = Callable[[tasks.Batches], Generator[Any, None, Any]]
+Encoder = Callable[[tasks.Batches], Generator[Any, None, Any]]
 
 
 @dataclass(frozen=True)
-class Stash:
+class SavedChunks:
     folder: Folder
     chunks: list[Address]  # A chunk goes to its address's block, modulo the number of blocks.
     summaries: list[Any]
@@ -32,31 +32,31 @@ class Stash:
         return blobs.SavedValues(self.folder.path, self.chunks, {a.slot: slot for a in self.chunks})
 
 
-def stash(workspace: Workspace, inputs: list[tuple[DataFrame, Packer]]) -> list[Stash]:
+def save_chunks(workspace: Workspace, inputs: list[tuple[DataFrame, Encoder]]) -> list[SavedChunks]:
     """Pack several frames in one Spark job."""
     folder = workspace.folder("input")
     frames = [
         frame.mapInArrow(
-            tasks.as_task(partial(blobs.writing_to, folder.path, partial(_pack, packer, slot))),
+            tasks.as_task(partial(blobs.writing_to, folder.path, partial(_pack, encoder, slot))),
             rows.SCHEMA,
         )
-        for slot, (frame, packer) in enumerate(inputs)
+        for slot, (frame, encoder) in enumerate(inputs)
     ]
-    stashes = [Stash(folder, [], []) for _ in inputs]
+    saved = [SavedChunks(folder, [], []) for _ in inputs]
     for slot, chunks, summary, machine in blobs.reports_of(union(frames), folder.path):
-        stashes[slot].chunks.extend(chunks)
-        stashes[slot].summaries.append(summary)
+        saved[slot].chunks.extend(chunks)
+        saved[slot].summaries.append(summary)
         workspace.machines.add(machine)
-    return stashes
+    return saved
 
 
 def union(frames: list[DataFrame]) -> DataFrame:
     return reduce(lambda first, second: first.union(second), frames)
 
 
-def _pack(packer: Packer, slot: int, batches: tasks.Batches) -> None:
+def _pack(encoder: Encoder, slot: int, batches: tasks.Batches) -> None:
     task = tasks.context()
-    chunks, addresses = packer(batches), list[Address]()
+    chunks, addresses = encoder(batches), list[Address]()
     while True:
         try:
             chunk = next(chunks)

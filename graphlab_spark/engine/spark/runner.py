@@ -16,7 +16,7 @@ from graphlab_spark.engine.plan import Cluster, Plan, Planner
 from graphlab_spark.engine.spark import barrier, blobs, cluster, results, session, shuffle
 from graphlab_spark.engine.spark.attempt import Attempt, Outcome, Program
 from graphlab_spark.engine.spark.checkpoints import Checkpoints
-from graphlab_spark.engine.spark.inputs import Stash
+from graphlab_spark.engine.spark.inputs import SavedChunks
 from graphlab_spark.engine.spark.monitor import Monitor
 from graphlab_spark.engine.spark.workspace import Workspace
 from graphlab_spark.engine.workers.deferred import Checkpointing
@@ -69,7 +69,7 @@ class Runner:
         return replace(found, obstacle=found.obstacle or self._obstacle)
 
     def run(
-        self, program: Program, inputs: dict[str, Stash], directory: str
+        self, program: Program, inputs: dict[str, SavedChunks], directory: str
     ) -> dict[str, StructType]:
         """Leave the program's tables under `directory`, as Parquet, and return their schemas."""
         journal, workspace = self.monitor.journal, self.workspace
@@ -100,7 +100,7 @@ class Runner:
         )
         return {name: table.schema for name, table in tables.items()}
 
-    def _run_to_the_end(self, program: Program, inputs: dict[str, Stash]) -> tuple[Plan, Any]:
+    def _run_to_the_end(self, program: Program, inputs: dict[str, SavedChunks]) -> tuple[Plan, Any]:
         said, retries = None, 0
         while True:
             plan = self.plan()
@@ -127,13 +127,15 @@ class Runner:
                 self._counts["checkpoints"] += 1
                 retries = 0
 
-    def _attempt(self, program: Program, inputs: dict[str, Stash], plan: Plan) -> Outcome:
+    def _attempt(self, program: Program, inputs: dict[str, SavedChunks], plan: Plan) -> Outcome:
         spark, journal, latest = self.workspace.spark, self.monitor.journal, self.checkpoints.latest
         interval = self.planner.execution.checkpoint_interval
-        chunks = [stash.loaded_into(slot) for slot, stash in enumerate(inputs.values(), 1)]
+        chunks = [
+            save_chunks.loaded_into(slot) for slot, save_chunks in enumerate(inputs.values(), 1)
+        ]
         attempt = Attempt(
             program,
-            {name: stash.lengths(plan.layout.blocks) for name, stash in inputs.items()},
+            {name: save_chunks.lengths(plan.layout.blocks) for name, save_chunks in inputs.items()},
             [latest.values()] if latest else blobs.by_folder(chunks),
             plan,
             Checkpointing(interval, blobs.write_value, latest.position if latest else None),

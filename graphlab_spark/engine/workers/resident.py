@@ -41,7 +41,7 @@ class _Goodbye(NamedTuple):
     is_done: bool  # or else it gave up
 
 
-class Member:
+class ResidentWorker:
     """One worker of the group, with its connections. A lone worker has none."""
 
     def __init__(
@@ -169,7 +169,7 @@ class ResidentEngine(DeferredEngine):
 
     def __init__(
         self,
-        member: Member,
+        member: ResidentWorker,
         journal: Journal,
         memory: int,
         checkpointing: Checkpointing,

@@ -20,7 +20,7 @@ _LABEL_TYPES = (T.IntegralType, T.StringType, T.BooleanType, T.DoubleType, T.Flo
 
 
 @dataclass
-class Input:
+class SourceTable:
     """A table under our column names, and what it was made of."""
 
     role: str
@@ -123,7 +123,7 @@ def quoted(name: str) -> Column:
     return F.col("`" + name.replace("`", "``") + "`")
 
 
-def edge_columns(table: Input) -> Input:
+def edge_columns(table: SourceTable) -> SourceTable:
     source = table.source
     table.take_type("src_type", source.src_type, names.SOURCE_TYPES)
     table.take_type("dst_type", source.dst_type, names.TARGET_TYPES)
@@ -153,7 +153,7 @@ def edge_columns(table: Input) -> Input:
     return table
 
 
-def _guessed_ends(table: Input, src: str | None, dst: str | None) -> tuple[str, str]:
+def _guessed_ends(table: SourceTable, src: str | None, dst: str | None) -> tuple[str, str]:
     """The only two columns that are left, or the only two that are named like ids."""
     known = src or dst
     id_like = [name for name in table.unused if re.search(r"id\d?$", names.plain(name))]
@@ -188,7 +188,7 @@ def mirrored(frame: DataFrame) -> DataFrame:
     return frame.union(frame.select(*(swap.get(name, name) for name in frame.columns)))
 
 
-def node_columns(table: Input, typed: bool) -> Input:
+def node_columns(table: SourceTable, typed: bool) -> SourceTable:
     if typed:
         table.take_type("type", table.source.node_type, names.TYPES)
         if "type" not in table.columns:
@@ -208,7 +208,7 @@ def node_columns(table: Input, typed: bool) -> Input:
     return table
 
 
-def label_columns(table: Input) -> Input:
+def label_columns(table: SourceTable) -> SourceTable:
     found = table.find(names.LABELS, "label_column")
     if found is None and len(table.unused) != 1:
         raise table.missing("labels", "label_column")
@@ -226,7 +226,7 @@ def label_columns(table: Input) -> Input:
     return table
 
 
-def walk_columns(table: Input) -> Input:
+def walk_columns(table: SourceTable) -> SourceTable:
     arrays = [name for name in table.raw.columns if isinstance(table.type_of(name), T.ArrayType)]
     found = table.find(("walk",), "id_column") or (arrays[0] if len(arrays) == 1 else None)
     kind = found and table.type_of(found)

@@ -10,7 +10,7 @@ from pyspark.sql import types as T
 
 from graphlab_spark.errors import examples
 from graphlab_spark.io.reading import names
-from graphlab_spark.io.reading.columns import Input, quoted
+from graphlab_spark.io.reading.columns import SourceTable, quoted
 
 _SAMPLE_ROWS = 200
 _MOST_UNITS = 2
@@ -19,7 +19,7 @@ _NO_VALUE = re.compile(r"(?i)|n/?a|nan|null|none|[-?.]")
 _WITH_UNIT = re.compile(r"[-+]?(?:([$€£¥₹]) ?-?[\d.,]*\d|[\d.,]*\d\s?([$€£¥₹%]|°?[A-Za-z/]{1,4}))")
 
 
-def feature_columns(table: Input) -> Input:
+def feature_columns(table: SourceTable) -> SourceTable:
     """Gives the columns `text`, or `values` and perhaps `indices`. Call it after `node_columns`."""
     source = table.source
     if source.text_column:
@@ -53,7 +53,7 @@ def feature_columns(table: Input) -> Input:
     return table
 
 
-def prior_classes(table: Input) -> list[Any] | None:
+def prior_classes(table: SourceTable) -> list[Any] | None:
     """The classes that a table of priors names, by its columns or in their metadata."""
     if table.form not in ("dense", "columns"):
         raise table.error("must be an array of probabilities, or a column for each class.")
@@ -63,7 +63,7 @@ def prior_classes(table: Input) -> list[Any] | None:
     return columns if len(columns) > 1 else None
 
 
-def _candidates(table: Input) -> list[str]:
+def _candidates(table: SourceTable) -> list[str]:
     if wanted := table.source.feature_columns:
         chosen = [
             table.named(name.strip()) for name in next(csv.reader([wanted], skipinitialspace=True))
@@ -79,14 +79,14 @@ def _candidates(table: Input) -> list[str]:
     ]
 
 
-def _take_array(table: Input, ours: str, theirs: str, element: str) -> None:
+def _take_array(table: SourceTable, ours: str, theirs: str, element: str) -> None:
     kind = table.type_of(theirs)
     if not isinstance(getattr(kind, "elementType", None), T.NumericType | T.BooleanType):
         raise table.error(f"have {kind.simpleString()} in column {theirs!r}, not numbers.")
     table.used[ours], table.columns[ours] = theirs, quoted(theirs).cast(f"array<{element}>")
 
 
-def _numeric(table: Input, candidates: list[str]) -> list[str]:
+def _numeric(table: SourceTable, candidates: list[str]) -> list[str]:
     if not table.is_text:
         return [
             n for n in candidates if isinstance(table.type_of(n), T.NumericType | T.BooleanType)
@@ -109,7 +109,7 @@ def _numeric(table: Input, candidates: list[str]) -> list[str]:
     return [name for name in candidates if name in numeric]
 
 
-def _refuse_units(table: Input, name: str, values: list[str]) -> None:
+def _refuse_units(table: SourceTable, name: str, values: list[str]) -> None:
     """Amounts such as $5 or 12 kg were meant as a feature. Codes such as 4G or 12B were not."""
     found = [_WITH_UNIT.fullmatch(value) for value in values]
     units = {match[1] or match[2] for match in found if match}
@@ -121,7 +121,7 @@ def _refuse_units(table: Input, name: str, values: list[str]) -> None:
         )
 
 
-def _take_numbers(table: Input, columns: list[str]) -> None:
+def _take_numbers(table: SourceTable, columns: list[str]) -> None:
     if not columns:
         raise table.error(
             f"have no array, vector or numeric column among {', '.join(table.unused[:12])}. "

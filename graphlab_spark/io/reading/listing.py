@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from graphlab_spark.errors import without_credentials
 from graphlab_spark.files import is_connect, literal, local_path, open_path
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 
 log = logging.getLogger("graphlab_spark")
 
@@ -78,7 +78,7 @@ def names_in(spark: SparkSession, directory: str, pattern: str) -> list[str]:
         return []
 
 
-def refuse_empty_files(table: Input, path: str, files: list[str]) -> None:
+def refuse_empty_files(table: SourceTable, path: str, files: list[str]) -> None:
     """Spark passes over a file of no bytes, which is what an interrupted copy leaves."""
     spark = table.raw.sparkSession
     files = [file for file in files if not file.endswith("_$folder$")]

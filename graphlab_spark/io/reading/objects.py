@@ -10,17 +10,17 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from graphlab_spark.engine import lists
 from graphlab_spark.errors import InputError
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.source import Source
 
 
-def from_object(spark: SparkSession, source: Source, role: str) -> Input:
+def from_object(spark: SparkSession, source: Source, role: str) -> SourceTable:
     data = source.data
     if type(data).__name__ == "GraphFrame":
-        return Input(role, source, data.edges, nodes=data.vertices.select("id"))
+        return SourceTable(role, source, data.edges, nodes=data.vertices.select("id"))
     try:
         table, nodes = _edges(data) if role == "edges" else (_node_rows(data, role), None)
-        return Input(
+        return SourceTable(
             role,
             source,
             _frame(spark, table),

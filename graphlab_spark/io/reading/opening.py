@@ -12,7 +12,7 @@ from graphlab_spark.errors import InputError, without_credentials
 from graphlab_spark.files import is_connect, literal, open_path
 from graphlab_spark.io.manifests import TABLE_PREFIX, quoted_table
 from graphlab_spark.io.reading import lakes, listing
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.objects import from_object
 from graphlab_spark.io.reading.parquet import read_parquet, strict_reader
 from graphlab_spark.io.reading.source import Source, flag_for
@@ -40,10 +40,10 @@ def is_frame(data: Any) -> bool:
     return type(data).__module__.startswith("pyspark.sql") and type(data).__name__ == "DataFrame"
 
 
-def read(spark: SparkSession, source: Source, role: str) -> Input:
+def read(spark: SparkSession, source: Source, role: str) -> SourceTable:
     with explained(f"Reading the {role} ({source.describe()})", InputError):
         if is_frame(source.data):
-            table = Input(role, source, source.data)
+            table = SourceTable(role, source, source.data)
         elif isinstance(source.data, str):
             table = _from_name(spark, source, role)
         else:
@@ -61,12 +61,12 @@ def read(spark: SparkSession, source: Source, role: str) -> Input:
         return table
 
 
-def _from_name(spark: SparkSession, source: Source, role: str) -> Input:
+def _from_name(spark: SparkSession, source: Source, role: str) -> SourceTable:
     path = source.data
     if not path.strip():
         raise InputError(f"The path of the {role} is empty.")
     if path.startswith(TABLE_PREFIX):
-        return Input(role, source, spark.table(quoted_table(path.removeprefix(TABLE_PREFIX))))
+        return SourceTable(role, source, spark.table(quoted_table(path.removeprefix(TABLE_PREFIX))))
     if (
         is_connect(spark)
         and ":" not in path
@@ -82,7 +82,7 @@ def _from_name(spark: SparkSession, source: Source, role: str) -> Input:
             )
         kind = found
     if kind in _LAKES:
-        return Input(role, source, spark.read.format(kind).load(path), facts={"format": kind})
+        return SourceTable(role, source, spark.read.format(kind).load(path), facts={"format": kind})
     first = listing.first_file(spark, path)
     name = (first or "").rpartition("/")[2].lower()
     kind = kind or (_by_ending(name) if first else "parquet")
@@ -94,7 +94,7 @@ def _from_name(spark: SparkSession, source: Source, role: str) -> Input:
         frame = _read_json(spark, path, source, role)
     else:
         return read_text(spark, path, source, role, kind, name)
-    table = Input(role, source, frame, facts={"format": kind})
+    table = SourceTable(role, source, frame, facts={"format": kind})
     files = listing.files_of(frame)
     if kind != "json":
         lakes.refuse_files_of_a_table(spark, files, role)

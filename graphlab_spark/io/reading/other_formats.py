@@ -2,7 +2,7 @@
 
 import re
 
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 
 _READERS = {
     "graphml": ("GraphML", "networkx.read_graphml({})"),
@@ -18,7 +18,7 @@ _READERS = {
 _SIGNS = {"net": r"(?im)^\s*\*(vertices|network)", "mat": "MATLAB|\x00"}
 
 
-def refuse_other_formats(table: Input, name: str, head: list[str]) -> None:
+def refuse_other_formats(table: SourceTable, name: str, head: list[str]) -> None:
     ending = re.sub(r"\.(gz|bz2)$", "", name).rpartition(".")[2]
     if table.source.format or ending not in _READERS:
         return

@@ -17,7 +17,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from graphlab_spark.engine.spark.session import local_cores
 from graphlab_spark.errors import InputError
 from graphlab_spark.files import local_path
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.objects import spark_type
 
 _PLAIN = (T.IntegralType, T.StringType, T.BooleanType, T.FloatType, T.DoubleType, T.BinaryType)
@@ -31,7 +31,7 @@ class Scan:
     parts: int
 
     @staticmethod
-    def of(table: Input) -> "Scan | None":
+    def of(table: SourceTable) -> "Scan | None":
         """None unless Spark would do no more than rename columns of local files."""
         cores = local_cores(table.raw.sparkSession)
         if not cores or table.facts.get("format") != "parquet" or table.source.where:

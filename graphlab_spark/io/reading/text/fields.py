@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from graphlab_spark.engine.spark.failures import REFUSAL
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.source import flag_for
 from graphlab_spark.io.reading.text.layout import Layout
 from graphlab_spark.io.reading.text.quoting import Dialect
@@ -24,7 +24,7 @@ def words_of(line: Column) -> Column:
     return F.split(F.btrim(line, F.lit(" \t\r")), r"\s+")
 
 
-def split_fields(lines: DataFrame, found: Layout, table: Input) -> DataFrame:
+def split_fields(lines: DataFrame, found: Layout, table: SourceTable) -> DataFrame:
     """The layout's columns, and PROBLEM, which is null for a good row."""
     dialect, width, line = found.dialect, len(found.columns), F.col("line")
     flag = flag_for(table.role, "delimiter")
@@ -129,7 +129,7 @@ def _parsed(line: Column, dialect: Dialect, width: int) -> Column:
 
 
 def _quote_problems(
-    dialect: Dialect, width: int, is_short: Column, table: Input
+    dialect: Dialect, width: int, is_short: Column, table: SourceTable
 ) -> list[tuple[Column, str]]:
     if not dialect.quote:
         return []
@@ -140,14 +140,14 @@ def _quote_problems(
     return [(is_unclosed | (is_short & line.contains(dialect.quote)), problem)]
 
 
-def quote_advice(table: Input) -> str:
+def quote_advice(table: SourceTable) -> str:
     return (
         f"If quotes are part of the text, give {flag_for(table.role, 'quote')} none. If quoted "
         f"fields hold line breaks, give {flag_for(table.role, 'multiline')}."
     )
 
 
-def _message(table: Input) -> Column:
+def _message(table: SourceTable) -> Column:
     """Null where the row has no problem."""
     start, shown = F.lit(f"{REFUSAL}{table.subject} "), F.substring("line", 1, 200)
     where = F.concat(F.lit(" The line, in "), "file", F.lit(": "), F.translate(shown, "\n", " "))

@@ -5,14 +5,14 @@ from collections import Counter
 from dataclasses import replace
 
 from graphlab_spark.io.reading import names
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 
 # Neo4j's import files have headers such as `:START_ID(Person)`, `name:ID` and `weight:float`.
 _NEO4J_ID = re.compile(r"[^:]*:(START_ID|END_ID|ID)(?:\((.*?)\))?(?:\{.*\})?", re.IGNORECASE)
 _NEO4J_TYPE = r":(int|long|float|double|boolean|byte|short|char|string|date|datetime)$"
 
 
-def has_usual_names(row: list[str], table: Input) -> bool:
+def has_usual_names(row: list[str], table: SourceTable) -> bool:
     source = table.source
     given = (
         source.src_column,
@@ -30,7 +30,7 @@ def has_usual_names(row: list[str], table: Input) -> bool:
     return len(cells & names.USUAL) > 1 or "START_ID" in _neo4j_ids(row) or is_ldbc
 
 
-def from_header(header: list[str], table: Input) -> list[str]:
+def from_header(header: list[str], table: SourceTable) -> list[str]:
     """Node types that the header declares become options of the table."""
     source = table.source
     columns = [cell or f"Unnamed: {place}" for place, cell in enumerate(header)]
@@ -50,7 +50,7 @@ def from_header(header: list[str], table: Input) -> list[str]:
     return columns
 
 
-def from_places(rows: list[list[str]], table: Input) -> list[str]:
+def from_places(rows: list[list[str]], table: SourceTable) -> list[str]:
     source, width = table.source, max(map(len, rows))
     columns = [str(place) for place in range(1, width + 1)]
     is_numeric = [
@@ -80,7 +80,7 @@ def _neo4j_ids(header: list[str]) -> dict[str, tuple[int, str | None]]:
     return {match[1].upper(): (place, match[2]) for place, match in found if match}
 
 
-def _from_neo4j(header: list[str], table: Input) -> list[str]:
+def _from_neo4j(header: list[str], table: SourceTable) -> list[str]:
     source, ids = table.source, _neo4j_ids(header)
     given = {source.weight_column, source.label_column, source.text_column}
     given |= set((source.feature_columns or "").split(","))

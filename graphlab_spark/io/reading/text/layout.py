@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from graphlab_spark.io.reading import names
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.source import flag_for
 from graphlab_spark.io.reading.text import headers
 from graphlab_spark.io.reading.text.quoting import Dialect
@@ -32,7 +32,7 @@ class Layout:
     spans_lines: bool  # A quoted field may hold a line break.
 
 
-def work_out(head: list[str], table: Input, kind: str | None, name: str) -> Layout:
+def work_out(head: list[str], table: SourceTable, kind: str | None, name: str) -> Layout:
     source, role = table.source, table.role
     skipped, lines = head[: source.skip_rows], head[source.skip_rows :]
     uncommented = [line for line in lines if not re.match(COMMENT, line)]
@@ -100,7 +100,7 @@ def _cells(line: str, dialect: Dialect) -> list[str]:
     return cells[: max((place for place, cell in enumerate(cells, 1) if cell), default=0)]
 
 
-def _find_header(rows: list[list[str]], dialect: Dialect, table: Input) -> tuple[int, bool]:
+def _find_header(rows: list[list[str]], dialect: Dialect, table: SourceTable) -> tuple[int, bool]:
     """The number of title rows, and whether a header follows them."""
     source, role = table.source, table.role
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
@@ -154,5 +154,5 @@ def is_header(first: list[str], rest: list[list[str]]) -> bool | None:
     return False if any(is_like_data) else None
 
 
-def _warn(table: Input, guess: str) -> None:
+def _warn(table: SourceTable, guess: str) -> None:
     log.warning("%s (%s): %s.", table.role.capitalize(), table.source.describe(), guess)

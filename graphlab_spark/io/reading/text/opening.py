@@ -7,7 +7,7 @@ from itertools import takewhile
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.other_formats import refuse_other_formats
 from graphlab_spark.io.reading.source import Source, flag_for
 from graphlab_spark.io.reading.text import fields, layout, parts
@@ -24,10 +24,10 @@ _MOST_COLUMNS = 20_000
 
 def read_text(
     spark: SparkSession, path: str, source: Source, role: str, kind: str | None, name: str
-) -> Input:
+) -> SourceTable:
     codec = codec_of(source, role)
     lines = read_lines(spark, path, codec)
-    table = Input(role, source, lines, is_text=True, facts={"format": kind or "text"})
+    table = SourceTable(role, source, lines, is_text=True, facts={"format": kind or "text"})
     files = sorted(lines.inputFiles())
     parts.refuse_empty_files(table, path, files)
     parts.refuse_cut_files(table, files, codec)
@@ -71,7 +71,7 @@ def refusing_problems(rows: DataFrame) -> DataFrame:
     )
 
 
-def _read_table(table: Input, lines: DataFrame, found: layout.Layout) -> None:
+def _read_table(table: SourceTable, lines: DataFrame, found: layout.Layout) -> None:
     if len(found.columns) > _MOST_COLUMNS:
         raise table.error(
             f"have over {_MOST_COLUMNS:,} columns. Use `indices` and `values` in Parquet."
@@ -87,7 +87,7 @@ def _read_table(table: Input, lines: DataFrame, found: layout.Layout) -> None:
     )
 
 
-def _joined(lines: DataFrame, found: layout.Layout, table: Input) -> DataFrame:
+def _joined(lines: DataFrame, found: layout.Layout, table: SourceTable) -> DataFrame:
     # Two lines of prose often have a comma each, but seldom four.
     is_prose = found.dialect.delimiter not in fields.RARE_IN_TEXT
     doubtful_from = None if table.source.multiline else 4 if is_prose else 2
@@ -99,7 +99,7 @@ def _joined(lines: DataFrame, found: layout.Layout, table: Input) -> DataFrame:
 
 
 def _data_lines(
-    lines: DataFrame, found: layout.Layout, table: Input, files: list[str], codec: str
+    lines: DataFrame, found: layout.Layout, table: SourceTable, files: list[str], codec: str
 ) -> DataFrame:
     """Spark numbers the lines of one file. Among several, titles are known by their content."""
     if len(files) > 1:
@@ -129,7 +129,7 @@ def _words(lines: DataFrame) -> DataFrame:
     return _uncommented(lines, layout.SPACED_COMMENT).select(words)
 
 
-def _matrix_market(table: Input, head: list[str], lines: DataFrame) -> None:
+def _matrix_market(table: SourceTable, head: list[str], lines: DataFrame) -> None:
     banner = "".join(head[:1]).lower().split()
     comments = list(takewhile(lambda line: line.lstrip().startswith("%"), head))
     size = "".join(head[len(comments) :][:1]).split()

@@ -13,7 +13,7 @@ from pyspark.errors import AnalysisException
 from graphlab_spark.errors import examples
 from graphlab_spark.files import is_connect, literal, local_path
 from graphlab_spark.io.reading import listing
-from graphlab_spark.io.reading.columns import Input
+from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.source import flag_for
 from graphlab_spark.io.reading.text import headers, layout
 from graphlab_spark.io.reading.text.lines import is_wide, read_lines
@@ -29,7 +29,7 @@ _ONLY_HADOOP_OPENS = (".snappy", ".deflate", ".lz4")
 _COMPRESSED = (".gz", ".bz2", ".zst", *_ONLY_HADOOP_OPENS)
 
 
-def first_lines(table: Input, files: list[str], codec: str, count: int) -> list[str]:
+def first_lines(table: SourceTable, files: list[str], codec: str, count: int) -> list[str]:
     """Of one file, and if possible of one that has enough lines to judge by."""
     if len(files) < 2:
         return [row.line for row in table.raw.take(count)]
@@ -42,7 +42,7 @@ def first_lines(table: Input, files: list[str], codec: str, count: int) -> list[
     return head or [row.line for row in table.raw.take(count)]
 
 
-def refuse_empty_files(table: Input, path: str, files: list[str]) -> None:
+def refuse_empty_files(table: SourceTable, path: str, files: list[str]) -> None:
     """Spark passes over a file of no bytes, which a failed copy often leaves."""
     if len(files) < 2:
         return
@@ -62,7 +62,7 @@ def refuse_empty_files(table: Input, path: str, files: list[str]) -> None:
         log.warning("%s have empty parts, such as %s.", table.subject, examples(map(_name, empty)))
 
 
-def _was_written_empty(table: Input, file: str) -> bool:
+def _was_written_empty(table: SourceTable, file: str) -> bool:
     """A job that succeeds may leave empty parts: Spark SQL its first, and MapReduce any."""
     if not re.fullmatch(r"part-00000-.*\.(csv|txt)|part-([mr]-)?\d+", _name(file)):
         return False
@@ -84,7 +84,7 @@ def _key(file: str) -> str:
     return re.sub("/+", "/", unquote(unquote(file)))
 
 
-def refuse_cut_files(table: Input, files: list[str], codec: str) -> None:
+def refuse_cut_files(table: SourceTable, files: list[str], codec: str) -> None:
     """A text file that was cut short shows it only by the missing end of its last line."""
     plain = [unquote(file) for file in files if not file.endswith(_COMPRESSED)]
     if len(plain) < 2 or is_wide(codec):
@@ -106,7 +106,9 @@ def refuse_cut_files(table: Input, files: list[str], codec: str) -> None:
     log.warning("%s %s It may be cut short.", table.subject, problem)
 
 
-def lines_above_data(table: Input, files: list[str], found: layout.Layout, codec: str) -> set[str]:
+def lines_above_data(
+    table: SourceTable, files: list[str], found: layout.Layout, codec: str
+) -> set[str]:
     """The titles and headers of all files. A file that is laid out differently is refused."""
     above, skip_rows = set(found.above), table.source.skip_rows
     sampled = set(files[:: -(-len(files) // _REMOTE_FILES)])
@@ -119,7 +121,7 @@ def lines_above_data(table: Input, files: list[str], found: layout.Layout, codec
     return above
 
 
-def _data_start(table: Input, name: str, head: list[str], found: layout.Layout) -> int:
+def _data_start(table: SourceTable, name: str, head: list[str], found: layout.Layout) -> int:
     rows = layout.data_rows(head, found.dialect)
     if not rows:
         return 0
@@ -146,7 +148,7 @@ def _data_start(table: Input, name: str, head: list[str], found: layout.Layout) 
 
 
 def _is_another_header(
-    table: Input, first: list[str], rest: list[list[str]], found: layout.Layout
+    table: SourceTable, first: list[str], rest: list[list[str]], found: layout.Layout
 ) -> bool:
     if table.source.header is False or first in found.sample:
         return False
@@ -158,13 +160,13 @@ def _is_another_header(
     return bool(guess) or (guess is None and found.header is not None)
 
 
-def _mounted(table: Input, file: str) -> Path | None:
+def _mounted(table: SourceTable, file: str) -> Path | None:
     """The file, if this machine opens it as Spark does."""
     path = None if file.endswith(_ONLY_HADOOP_OPENS) else local_path(unquote(file))
     return path if path and (not is_connect(table.raw.sparkSession) or path.is_file()) else None
 
 
-def _head(table: Input, file: str, codec: str, count: int) -> list[str]:
+def _head(table: SourceTable, file: str, codec: str, count: int) -> list[str]:
     path = _mounted(table, file)
     if not path:
         lines = read_lines(table.raw.sparkSession, literal(unquote(file)), codec)
