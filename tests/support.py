@@ -14,13 +14,14 @@ from graphlab_spark.embedding.embed import embed as embed_work
 from graphlab_spark.engine import MemoryEngine
 from graphlab_spark.graph import store
 from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.spec import GraphSpec
 from graphlab_spark.ingest.encoders import EdgeEncoder, LabelEncoder, NodeEncoder
 from graphlab_spark.ingest.features import FeatureEncoder
 from graphlab_spark.ingest.statistics import InputStats
 from graphlab_spark.kernels.threads import use_threads
 from graphlab_spark.ranking.pagerank import PageRank
 from graphlab_spark.ranking.pagerank import rank as rank_work
-from graphlab_spark.run.program import GraphSpec, Program
+from graphlab_spark.run.program import InputSummary, build_and_compute
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_data = pytest.mark.skipif(
@@ -69,16 +70,15 @@ def run(
         )
     assert not more
 
-    engine, encoders, all_stats, parts = MemoryEngine(blocks, memory=memory), {}, {}, {}
+    engine, summaries, parts = MemoryEngine(blocks, memory=memory), {}, {}
     for name, (frame, kind, keywords) in inputs.items():
-        encoders[name] = kind(scheme, **keywords)
-        chunks, all_stats[name] = pack(encoders[name], frame)
-        all_stats[name].require_clean(f"The {name}")
-        parts[name] = engine.deal(chunks)
-    spec = GraphSpec(scheme, directed, max_degree)
-    spec.size(all_stats)
+        encoder = kind(scheme, **keywords)
+        chunks, stats = pack(encoder, frame)
+        stats.require_clean(f"The {name}")
+        summaries[name], parts[name] = InputSummary(encoder, stats), engine.deal(chunks)
     with use_threads(threads):
-        outputs = Program(spec, work, list(tables or {}), encoders, all_stats)(engine, **parts)
+        spec = GraphSpec(scheme, directed, max_degree)
+        outputs = build_and_compute(spec, work, summaries, engine, **parts)
         frames = {name: _frame(engine, output) for name, output in outputs.items()}
     return frames.get("", frames)
 

@@ -1,7 +1,7 @@
-"""Each command as a `Computation`, from its options. Python and the command line both start here."""
+"""Makes each command's `Computation` of its options, for Python and for the command line."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -27,10 +27,11 @@ from graphlab_spark.io.manifests import Manifest
 from graphlab_spark.io.reading.columns import SourceTable, label_columns
 from graphlab_spark.io.reading.feature_columns import feature_columns, prior_classes
 from graphlab_spark.methods.method import Method
-from graphlab_spark.options import Options, option
+from graphlab_spark.options import option
 from graphlab_spark.ranking.pagerank import PageRank, rank
 from graphlab_spark.report.page import render
 from graphlab_spark.run.computation import Computation
+from graphlab_spark.run.program import Work
 from graphlab_spark.walks.walk import Walks, walk
 
 
@@ -71,15 +72,8 @@ def for_classify(
     work = partial(
         classify, method, label_options, prior_classes=names, measure=bool(gates.min_score)
     )
-    job = _job(
-        "classify",
-        work,
-        inputs,
-        method,
-        lambda size: size.nodes * (4 * size.classes + 32),
-        label_options,
-    )
-    return _gated(replace(job, footprint=partial(classifier_footprint, method)), gates, manifest)
+    footprint, parameters = partial(classifier_footprint, method), label_options.settings()
+    return _computation("classify", work, method, inputs, footprint, parameters, gates, manifest)
 
 
 def for_rank(graph: Graph, seeds: Any, method: PageRank, gates: Gates) -> Computation:
@@ -90,11 +84,7 @@ def for_rank(graph: Graph, seeds: Any, method: PageRank, gates: Gates) -> Comput
     gates.require_applicable("rank", False)
     table = graph.node_table(seeds, "seeds")
     inputs = {"seeds": Input.of(table, NodeEncoder(graph.spec.scheme, table.used))}
-    return _gated(
-        _job("rank", partial(rank, method), inputs, method, lambda size: 48 * size.nodes),
-        gates,
-        None,
-    )
+    return _computation("rank", partial(rank, method), method, inputs, method.footprint, {}, gates)
 
 
 def for_embed(
@@ -109,23 +99,13 @@ def for_embed(
     earlier, manifest = previous.open(graph, "embed")
     inputs = {"previous": _vectors_input(graph, earlier)} if earlier else {}
     work = partial(embed, method, freeze=previous.freeze)
-    job = _job("embed", work, inputs, method, lambda size: size.nodes * 4 * method.dim)
-    job.parameters["freeze"] = previous.freeze
-    if earlier:
-        row = 4 * method.dim
-        copies = Footprint(per_node=7 * row, per_pulled_node=row)
-        job = replace(
-            job,
-            footprint=lambda size: (method.footprint(size) + Footprint(per_node=row)).or_later(
-                copies + Footprint(per_arc=60 * size.directed)
-            ),
-        )
-    return _gated(job, gates, manifest)
+    footprint = partial(_refresh_footprint, method) if earlier else method.footprint
+    parameters = {"freeze": previous.freeze}
+    return _computation("embed", work, method, inputs, footprint, parameters, gates, manifest)
 
 
 def for_walk(graph: Graph, method: Walks) -> Computation:
-    steps = method.walks * method.length
-    return _job("walk", partial(walk, method), {}, method, lambda size: 8 * size.nodes * steps)
+    return _computation("walk", partial(walk, method), method, {}, method.footprint, {})
 
 
 def labels_input(graph: Graph, table: SourceTable) -> Input:
@@ -145,30 +125,31 @@ def classifier_footprint(method: Method, size: Size) -> Footprint:
     return method.footprint(size) + sample_footprint(size)
 
 
-def _job(
+def _refresh_footprint(method: Embedder, size: Size) -> Footprint:
+    row = 4 * method.dim
+    comparing = Footprint(per_node=7 * row, per_pulled_node=row, per_arc=60 * size.directed)
+    return (method.footprint(size) + Footprint(per_node=row)).or_later(comparing)
+
+
+def _computation(
     command: str,
-    work: Any,
-    inputs: dict[str, Input],
+    work: Work,
     method: Method,
-    output_bytes: Callable[[Size], float],
-    *more: Options,
+    inputs: dict[str, Input],
+    footprint: Callable[[Size], Footprint],
+    parameters: dict[str, Any],
+    gates: Gates | None = None,
+    previous: Manifest | None = None,
 ) -> Computation:
-    parameters = method.parameters() | {k: v for group in more for k, v in group.settings().items()}
     return Computation(
         command,
         work,
         inputs,
-        method.footprint,
-        output_bytes,
-        parameters,
+        footprint,
+        method.parameters() | parameters | (gates.settings() if gates else {}),
         method.one_task_reason(),
+        gate=partial(gates.check, previous) if gates else lambda manifest: None,
         render=render,
-    )
-
-
-def _gated(job: Computation, gates: Gates, previous: Manifest | None) -> Computation:
-    return replace(
-        job, gate=partial(gates.check, previous), parameters=job.parameters | gates.settings()
     )
 
 

@@ -111,9 +111,7 @@ def for_evaluate(
     parameters = protocol.settings() | {"methods": [method.parameters() for method in methods]}
     reason = next(filter(None, (method.one_task_reason() for method in methods)), None)
     work = partial(evaluation.evaluate, list(methods), protocol)
-    return Computation(
-        "evaluate", work, inputs, footprint, lambda size: 0, parameters, reason, render=render
-    )
+    return Computation("evaluate", work, inputs, footprint, parameters, reason, render=render)
 
 
 def _inputs(graph: Graph, known: Any, protocol: Protocol) -> dict[str, Input]:

@@ -47,8 +47,10 @@ def classify(
         options, LabelOptions, Previous, Gates, OutputOptions
     )
     graph, method = Graph.of(graph), chosen(method, Classifier, CLASSIFIERS)
-    job = computations.for_classify(graph, known, priors, method, label_options, previous, gates)
-    return as_frame(graph.run(job, execution, output))
+    computation = computations.for_classify(
+        graph, known, priors, method, label_options, previous, gates
+    )
+    return as_frame(graph.run(computation, execution, output))
 
 
 @for_python
@@ -80,8 +82,10 @@ def embed(
     )
     graph = Graph.of(graph)
     method = DeepWalk() if method is None and "corpus" in graph.inputs else method
-    job = computations.for_embed(graph, chosen(method, Embedder, EMBEDDERS), previous, gates)
-    return as_frame(graph.run(job, execution, output))
+    computation = computations.for_embed(
+        graph, chosen(method, Embedder, EMBEDDERS), previous, gates
+    )
+    return as_frame(graph.run(computation, execution, output))
 
 
 @for_python

@@ -16,6 +16,8 @@ from graphlab_spark.errors import InputError
 from graphlab_spark.files import literal, open_path
 from graphlab_spark.graph import store
 from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.spec import GraphSpec
+from graphlab_spark.ingest.arcs import ArcEncoder
 from graphlab_spark.ingest.corpus import WalkEncoder
 from graphlab_spark.ingest.encoders import EdgeEncoder, NodeEncoder
 from graphlab_spark.ingest.features import FeatureEncoder
@@ -38,8 +40,7 @@ from graphlab_spark.io.reading.parquet import strict_reader
 from graphlab_spark.io.reading.source import EdgeColumns, NodeColumns, Reading, Source
 from graphlab_spark.options import Options, option, split_options
 from graphlab_spark.run.computation import Computation, OutputOptions, RunResult
-from graphlab_spark.run.course import Run
-from graphlab_spark.run.program import GraphSpec
+from graphlab_spark.run.course import run
 
 BUILD = Computation("build", store.tables_of, format_version=store.FORMAT_VERSION)
 # A GraphFrame reads these files for as long as the interpreter lives.
@@ -115,13 +116,13 @@ class Graph:
         scheme = id_scheme(tables, [table for role, table in listed.items() if role != "excluded"])
         weighted, inputs = weigh_all_or_none(tables), {}
         for number, table in enumerate(tables, 1):
-            feed = inputs[f"edges {number}"] = Input.of(
+            one = inputs[f"edges {number}"] = Input.of(
                 table, EdgeEncoder(scheme, table.used, weighted)
             )
             if directed and table.is_symmetric:
-                feed.frame = mirrored(feed.frame)
+                one.frame = mirrored(one.frame)
             elif not (directed or typed) and is_both_ways(table):
-                feed.frame, feed.scan = once_each(feed.frame), None
+                one.frame, one.scan = once_each(one.frame), None
         inputs |= {role: _node_input(table, scheme) for role, table in listed.items()}
         suspects = next(filter(None, map(_suspect_columns, tables)), None)
         return cls(spark, GraphSpec(scheme, directed, cleaning.max_degree, suspects), inputs)
@@ -167,7 +168,7 @@ class Graph:
         scheme = IdScheme(to_arrow_type(columns["id"].dataType), "type" in columns.names)
         encoders = {
             "nodes": NodeEncoder(scheme),
-            "arcs": store.ArcEncoder(scheme, {}, facts["weighted"]),
+            "arcs": ArcEncoder(scheme, {}, facts["weighted"]),
             "features": FeatureEncoder(scheme, form=form),
         }
         inputs = {
@@ -227,13 +228,18 @@ class Graph:
         return self.run(BUILD, execution, output).manifest
 
     def run(
-        self, job: Computation, execution: Execution | None, output: OutputOptions
+        self,
+        computation: Computation,
+        execution: Execution | None,
+        output: OutputOptions,
+        keeps_current: bool = False,
     ) -> RunResult:
-        if "corpus" in self.inputs and job.command != "embed":
-            raise InputError(f"A corpus of walks can only be embedded. Give {job.command} edges.")
-        finished = Run(self.spark, self.spec, self.inputs, job, execution).deliver(output)
-        self._facts = finished.manifest["graph"]
-        return finished
+        if "corpus" in self.inputs and (command := computation.command) != "embed":
+            raise InputError(f"A corpus of walks can only be embedded. Give {command} edges.")
+        inputs, execution = self.inputs | computation.inputs, execution or Execution()
+        result = run(self.spark, self.spec, inputs, computation, execution, output, keeps_current)
+        self._facts = result.manifest["graph"]
+        return result
 
     def __repr__(self) -> str:
         return "Graph(" + "; ".join(f"{name}: {text}" for name, text in self._summary()) + ")"
@@ -255,7 +261,7 @@ class Graph:
         )
         kind = "directed" if plan.directed else "undirected"
         ids = str(plan.scheme.id_type) + ", with node types" * plan.scheme.typed
-        sources = [(name, feed.facts["source"]) for name, feed in self.inputs.items()]
+        sources = [(name, one.facts["source"]) for name, one in self.inputs.items()]
         return [("size", size), ("kind", kind), ("ids", ids), *sources]
 
     def node_table(self, given: Any, role: str) -> SourceTable:

@@ -1,7 +1,6 @@
 """The plan command: what a job would need, before it runs."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from graphlab_spark.api.computations import labels_input
 from graphlab_spark.cli import spark
@@ -14,9 +13,10 @@ from graphlab_spark.engine.plan import Cluster, Plan, Planner
 from graphlab_spark.engine.spark import cluster, overhead, session
 from graphlab_spark.engine.spark.workspace import Workspace
 from graphlab_spark.errors import InputError
+from graphlab_spark.ingest.inputs import read_once
+from graphlab_spark.ingest.sizing import graph_size
 from graphlab_spark.options import Options, option
 from graphlab_spark.run.computation import Computation
-from graphlab_spark.run.course import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,24 +73,21 @@ def explain(values: Values, connection: Connection) -> str:
     places = Cluster(figures.executors or MAX_BLOCKS, figures.executor_cores, memory)
     if figures.node_count or figures.edge_count:
         size = figures.size(values.get("directed", False))
-        planner = Planner(size, method.footprint, execution, method.one_task_reason())
     else:
         PLAN.check(values)
         session_, graph = spark.start(connection), open_graph(values)
         labels = source_of("labels", values)
-        inputs = (
-            {"labels": labels_input(graph, graph.node_table(labels, "labels"))} if labels else {}
-        )
-
-        def footprint(size: Size) -> Any:
-            return method.footprint(replace(size, classes=size.classes or figures.class_count))
-
-        job = Computation("plan", dict, inputs, footprint, one_task_reason=method.one_task_reason())
+        inputs = dict(graph.inputs)
+        if labels:
+            inputs["labels"] = labels_input(graph, graph.node_table(labels, "labels"))
         workspace = Workspace.of(session_, execution.work_dir)
-        planner = Run(session_, graph.spec, graph.inputs, job, execution).read(workspace)
+        read_once(workspace, list(inputs.values()))
+        size = graph_size(graph.spec, {name: one.stats for name, one in inputs.items()})
+        size = replace(size, classes=size.classes or figures.class_count)
         if not figures.executors:
             places = cluster.describe(session_, workspace.machines, execution.workers)
-    return _describe(planner.size, planner.plan(places), method.name)
+    planner = Planner(size, method.footprint, execution, method.one_task_reason())
+    return _describe(size, planner.plan(places), method.name)
 
 
 def _describe(size: Size, plan: Plan, method: str) -> str:

@@ -42,7 +42,7 @@ GRAPH_GROUPS = (GraphInputs, Cleaning, EdgeColumns, NodeColumns, Reading)
 class Step:
     name: str
     help: str
-    job: Callable[[Graph, Any, Values], Computation]
+    computation: Callable[[Graph, Any, Values], Computation]
     own_groups: tuple[type[Options], ...] = ()
     required: tuple[str, ...] = ("out",)
     methods: list[Any] = field(default_factory=list)  # The first is the default.
@@ -116,8 +116,9 @@ class Step:
         self, values: Values, graph: Graph | None = None, keeps_current: bool = False
     ) -> RunResult:
         graph = graph or open_graph(values)
-        job = replace(self.job(graph, self.method(values), values), keeps_current=keeps_current)
-        return graph.run(job, Execution.pick(values), OutputOptions.pick(values))
+        computation = self.computation(graph, self.method(values), values)
+        execution, output = Execution.pick(values), OutputOptions.pick(values)
+        return graph.run(computation, execution, output, keeps_current)
 
 
 class Comparison(Step):

@@ -1,7 +1,6 @@
 """From chunks of edges to a clean graph in blocks."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from graphlab_spark.errors import InputError, examples
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.assembly import Entries, assemble, entries_of, hubs_among
 from graphlab_spark.graph.blocks import BlockGraph, Chunks, align, whole
-from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import Csr, Matrix
 from graphlab_spark.graph.numbering import number_nodes
+from graphlab_spark.graph.spec import GraphSpec
 from graphlab_spark.kernels import Array, in_parallel, kernel
 from graphlab_spark.kernels.arrays import degree_bands, starts
 
@@ -24,55 +23,53 @@ _EDGES_PER_CALL = 1 << 18
 _LIGHTEST = 1e-30
 
 
-@dataclass(frozen=True)
-class Recipe:
-    scheme: IdScheme
-    directed: bool = False
-    heaviest: float = 1.0
-    max_degree: int | None = None
-    # The user's names of the two ends, if they seem to name different things.
-    suspect_columns: tuple[str, str] | None = None
-    hub_limit: int | None = None  # Nodes with more edges are split.
-
-
 def build(
-    engine: Engine, recipe: Recipe, edges: list[Chunks], tables: dict[str, Chunks]
+    engine: Engine,
+    spec: GraphSpec,
+    tables: dict[str, Chunks],
+    heaviest: float,
+    hub_limit: int | None,
 ) -> BlockGraph:
-    """`tables` may have "nodes", "features" and "excluded"."""
+    """`tables` has the edges, and may have "nodes", "features" and "excluded".
+
+    `heaviest` is the largest weight. A node with more edges than `hub_limit` is split.
+    """
     with engine.journal.stage("build"):
-        keys, links, reports = _build(engine, recipe, edges, tables)
-        facts = _facts(recipe, "weight" in edges[0].schema.names, engine.collect(reports))
-    return BlockGraph(engine, recipe.scheme, keys, links, facts)
+        keys, links, reports = _build(engine, spec, tables, heaviest, hub_limit)
+        edges = next(table for name, table in tables.items() if name.startswith("edges"))
+        facts = _facts(spec, "weight" in edges.schema.names, heaviest, engine.collect(reports))
+    return BlockGraph(engine, spec.scheme, keys, links, facts)
 
 
 def _build(
-    engine: Engine, recipe: Recipe, all_edges: list[Chunks], tables: dict[str, Chunks]
+    engine: Engine,
+    spec: GraphSpec,
+    tables: dict[str, Chunks],
+    heaviest: float,
+    hub_limit: int | None,
 ) -> tuple[Blocks[pa.Array], Matrix, Blocks[Any]]:
+    all_edges = [table for name, table in tables.items() if name.startswith("edges")]
     edges = Chunks(all_edges[0].schema, engine.map(_chain, *(table.parts for table in all_edges)))
     listed = [table for name, table in tables.items() if name.startswith(("nodes", "features"))]
-    nodes = number_nodes(
-        engine, recipe.scheme.key_type, edges, listed, bool(recipe.suspect_columns)
-    )
+    nodes = number_nodes(engine, spec.scheme.key_type, edges, listed, bool(spec.suspect_columns))
     # Only what is still needed of the edges travels on, with the messages of the numbering.
     rest = engine.map(_count_and_weights, edges.parts, edges.schema)
-    made = engine.map(_arcs, rest, nodes.places, nodes.positions, recipe)
+    made = engine.map(_arcs, rest, nodes.places, nodes.positions, spec.directed, heaviest)
     arcs, dropped = engine.split(made, 2)
     keys, bounds, both = nodes.keys, nodes.bounds, nodes.on_both_ends
     del made, nodes, rest
-    links = assemble(
-        engine, arcs, bounds, hubs_among(engine, arcs, recipe.directed, recipe.hub_limit)
-    )
+    links = assemble(engine, arcs, bounds, hubs_among(engine, arcs, spec.directed, hub_limit))
     del arcs
     distinct_arcs = engine.map(_arc_count, links.parts)
-    degrees = degrees_of(links, recipe.directed)
+    degrees = degrees_of(links, spec.directed)
     junk: Any = None
-    if "excluded" in tables or recipe.max_degree:
+    if "excluded" in tables or spec.max_degree:
         named = align(engine, keys, tables["excluded"])[0] if "excluded" in tables else None
-        junk = engine.map(_junk, degrees, named, recipe.max_degree)
+        junk = engine.map(_junk, degrees, named, spec.max_degree)
         entries = engine.map(entries_of, links.rows, links.columns, bounds, engine.numbers())
         entries = engine.map(_without, entries, *links.with_ends(junk, junk))
         links = assemble(engine, entries, bounds, links.hubs)
-        degrees = degrees_of(links, recipe.directed)
+        degrees = degrees_of(links, spec.directed)
     mass: Any = np.ones(2)
     if "weight" in edges.schema.names:
         links, mass = to_mean_one(links)
@@ -115,15 +112,19 @@ def _count_and_weights(parts: list[pa.Table], schema: pa.Schema) -> tuple[int, A
 
 
 def _arcs(
-    edges: tuple[int, Array | None], places: Array, positions: Array, recipe: Recipe
+    edges: tuple[int, Array | None],
+    places: Array,
+    positions: Array,
+    directed: bool,
+    heaviest: float,
 ) -> tuple[Entries, Counter[str]]:
     count, weights = edges
     ends = places[: 2 * count].reshape(2, -1)
     loops = ends[0] == ends[1]
-    keep, sides = ~loops, 1 if recipe.directed else 2
+    keep, sides = ~loops, 1 if directed else 2
     if weights is not None:
         keep &= weights > 0
-        weights = np.repeat(np.maximum(weights[keep] / recipe.heaviest, _LIGHTEST), sides)
+        weights = np.repeat(np.maximum(weights[keep] / heaviest, _LIGHTEST), sides)
     firsts = np.arange(0, len(keep), _EDGES_PER_CALL)
     places = sides * starts([np.count_nonzero(keep[at : at + _EDGES_PER_CALL]) for at in firsts])
     pairs = np.empty(places[-1], np.uint64)
@@ -202,10 +203,12 @@ def _report(
     }
 
 
-def _facts(recipe: Recipe, weighted: bool, reports: list[dict[str, Any]]) -> dict[str, Any]:
+def _facts(
+    spec: GraphSpec, weighted: bool, heaviest: float, reports: list[dict[str, Any]]
+) -> dict[str, Any]:
     count: Counter[str] = sum((report["counts"] for report in reports), Counter())
-    if recipe.suspect_columns and count["on_both_ends"]:
-        source, target = recipe.suspect_columns
+    if spec.suspect_columns and count["on_both_ends"]:
+        source, target = spec.suspect_columns
         raise InputError(
             f"The edge columns {source!r} and {target!r} seem to name different things, but "
             f"{count['on_both_ends']:,} id(s) are in both, such as "
@@ -218,15 +221,15 @@ def _facts(recipe: Recipe, weighted: bool, reports: list[dict[str, Any]]) -> dic
             f"No edge is left of {count['rows']:,} row(s): all are self-loops, weigh 0 or touch "
             "an excluded node. Check the edge columns, --exclude-nodes and --max-degree."
         )
-    sides = 1 if recipe.directed else 2
+    sides = 1 if spec.directed else 2
     hubs = sorted((hub for report in reports for hub in report["hubs"]), key=lambda hub: -hub[1])
     bins = np.trim_zeros(np.sum([report["bins"] for report in reports], axis=0), "b").tolist()
     return {
         "nodes": count["nodes"],
         "edges": count["arcs"] // sides,
-        "directed": recipe.directed,
+        "directed": spec.directed,
         "weighted": weighted,
-        "mean_weight": reports[0]["mean_weight"] * recipe.heaviest,
+        "mean_weight": reports[0]["mean_weight"] * heaviest,
         "rows_read": count["rows"],
         "self_loops_dropped": count["self_loops"],
         "zero_weights_dropped": count["rows"] - count["self_loops"] - count["kept"],

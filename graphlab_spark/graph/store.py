@@ -5,7 +5,6 @@ order, so that loading needs no join and no cleaning. It does not depend on a nu
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,6 @@ from graphlab_spark.graph.blocks import BlockGraph, Chunks, whole
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
 from graphlab_spark.graph.numbering import number_nodes
-from graphlab_spark.ingest.encoders import Columns, Encoder
-from graphlab_spark.ingest.statistics import InputStats
 from graphlab_spark.kernels import Array
 
 FORMAT_VERSION = 1
@@ -66,35 +63,12 @@ def restore(
     return BlockGraph(engine, scheme, keys, links, facts)
 
 
-def require_whole(facts: dict[str, Any], all_stats: dict[str, InputStats]) -> None:
-    """Positions mean nothing if a file is missing."""
-    require_count("nodes", facts["nodes"], all_stats["nodes"].rows)
-    require_count("arcs", facts["edges"] * (1 if facts["directed"] else 2), all_stats["arcs"].rows)
-
-
 def require_count(what: str, expected: int, found: int) -> None:
     if found != expected:
         raise InputError(
             f"The saved graph is damaged: its manifest counts {expected:,} {what}, but its files "
             f"hold {found:,}. Build it again."
         )
-
-
-@dataclass(frozen=True)
-class ArcEncoder(Encoder):
-    weighted: bool = False
-
-    @property
-    def schema(self) -> pa.Schema:
-        return pa.schema([("pair", pa.int64())] + [("weight", pa.float32())] * self.weighted)
-
-    def prepare(self, columns: Columns, stats: InputStats) -> pa.Table:
-        def array(name: str, dtype: str) -> Array:
-            return np.frombuffer(b"".join(columns[name].to_pylist()), dtype)
-
-        rows = np.repeat(array("rows", "<u4"), array("counts", "<u4"))
-        pairs, weights = Entries.of(rows, array("columns", "<u4")).pairs, array("weights", "<f4")
-        return pa.table([pairs.view(np.int64)] + [weights] * self.weighted, schema=self.schema)
 
 
 def _restore(

@@ -81,18 +81,18 @@ class Input:
 
 
 def read_once(workspace: Workspace, inputs: list[Input]) -> None:
-    """Read, in one Spark job, the feeds that have not been read, and refuse bad rows."""
-    if unread := [feed for feed in inputs if feed.chunks is None]:
+    """Read, in one Spark job, the inputs that have not been read, and refuse bad rows."""
+    if unread := [table for table in inputs if table.chunks is None]:
         doing = "Reading the inputs"
         with session.described(workspace.spark, doing), explained(doing, InputError):
-            saved = save_chunks(workspace, [feed.reading() for feed in unread])
-        for feed, chunks in zip(unread, saved, strict=True):
+            saved = save_chunks(workspace, [table.reading() for table in unread])
+        for table, chunks in zip(unread, saved, strict=True):
             stats = InputStats.merged(chunks.summaries)
-            stats.require_clean(feed.subject)
-            if feed.saved_rows is not None:
-                require_count("rows of features", feed.saved_rows, stats.rows)
-            feed.chunks = chunks
-            feed.facts |= {"rows": stats.rows, "fingerprint": f"{stats.fingerprint:016x}"}
+            stats.require_clean(table.subject)
+            if table.saved_rows is not None:
+                require_count("rows of features", table.saved_rows, stats.rows)
+            table.chunks = chunks
+            table.facts |= {"rows": stats.rows, "fingerprint": f"{stats.fingerprint:016x}"}
 
 
 def _some(items: list[str]) -> str:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from graphlab_spark.engine import Footprint, Output, Size
+from graphlab_spark.engine import Footprint, Size
 from graphlab_spark.engine.spark.workspace import Workspace
 from graphlab_spark.ingest.inputs import Input
 from graphlab_spark.io.manifests import Manifest
 from graphlab_spark.io.publishing.destination import Destination
 from graphlab_spark.options import Options, option
+from graphlab_spark.run.program import Work
 
 RESULT_FORMAT_VERSION = 1
 
@@ -28,21 +29,19 @@ class OutputOptions(Options):
 
 @dataclass(frozen=True)
 class Computation:
+    """What one command computes on a graph, with the tables that it needs beside the graph's."""
+
     command: str
-    # Called with the graph and, by name, the chunks of `inputs`. Returns an output, or several.
-    work: Callable[..., Output | dict[str, Output]]
+    work: Work
     inputs: dict[str, Input] = field(default_factory=dict)
     footprint: Callable[[Size], Footprint] = lambda size: Footprint(per_arc=24, per_pulled_node=16)
-    output_bytes: Callable[[Size], float] = lambda size: 8 * size.arcs
     parameters: dict[str, Any] = field(default_factory=dict)
     one_task_reason: str | None = None
     format_version: int = RESULT_FORMAT_VERSION
     # Sees the manifest before anything is published, and may refuse.
     gate: Callable[[Manifest], None] = lambda manifest: None
-    # Makes the report of the manifest and of what the job sketched.
+    # Makes the report of the manifest and of the data that the run kept for it.
     render: Callable[[Manifest, dict[str, Any]], str] | None = None
-    # An output that the same inputs and parameters made is left as it is.
-    keeps_current: bool = False
 
 
 @dataclass(eq=False)

@@ -36,9 +36,12 @@ from graphlab_spark.errors import InputError
 from graphlab_spark.evaluation.links import hold_out_edges
 from graphlab_spark.graph import store
 from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.spec import GraphSpec
+from graphlab_spark.ingest.arcs import ArcEncoder
 from graphlab_spark.ingest.encoders import EdgeEncoder, NodeEncoder
+from graphlab_spark.ingest.sizing import graph_size
 from graphlab_spark.options import option
-from graphlab_spark.run.program import GraphSpec, Program
+from graphlab_spark.run.program import InputSummary, build_and_compute
 from graphlab_spark.walks.batches import corpus_batches
 from graphlab_spark.walks.walk import Walks, walk
 
@@ -178,14 +181,14 @@ def loaded(saved, blocks):
     facts, engine = saved["edges"].attrs["graph"], MemoryEngine(blocks)
     encoders = {
         "nodes": NodeEncoder(SCHEME),
-        "arcs": store.ArcEncoder(SCHEME, {}, facts["weighted"]),
+        "arcs": ArcEncoder(SCHEME, {}, facts["weighted"]),
     }
     frames = {"nodes": saved["vertices"].reset_index(), "arcs": saved["arcs"]}
     packed = {name: pack(encoders[name], frame) for name, frame in frames.items()}
-    all_stats, graphs = {name: stats for name, (_, stats) in packed.items()}, []
-    spec = GraphSpec(SCHEME, facts["directed"], stored=facts)
-    program = Program(spec, lambda graph: graphs.append(graph) or {}, [], encoders, all_stats)
-    program(engine, **{name: engine.deal(chunks) for name, (chunks, _) in packed.items()})
+    inputs = {name: InputSummary(encoders[name], stats) for name, (_, stats) in packed.items()}
+    spec, graphs = GraphSpec(SCHEME, facts["directed"], stored=facts), []
+    parts = {name: engine.deal(chunks) for name, (chunks, _) in packed.items()}
+    build_and_compute(spec, lambda graph: graphs.append(graph) or {}, inputs, engine, **parts)
     return graphs[0], support._frame(engine, store.tables_of(graphs[0])["edges"])
 
 
@@ -316,8 +319,8 @@ def test_workers_that_spill_give_what_the_memory_engine_gives(both):
             return {}
 
         parts = engine.map(_own_chunks, chunks, engine.numbers())
-        given = GraphSpec(SCHEME, True), work, [], {"edges": encoder}, {"edges": stats}
-        Program(*given)(engine, edges=parts)
+        inputs = {"edges": InputSummary(encoder, stats)}
+        build_and_compute(GraphSpec(SCHEME, True), work, inputs, engine, edges=parts)
         return found
 
     expected = both(lambda blocks: program(MemoryEngine(blocks)))[1]
@@ -328,10 +331,10 @@ def test_workers_that_spill_give_what_the_memory_engine_gives(both):
 def test_the_plan_knows_the_largest_degree():
     edges = pd.concat([star(100_000), random_edges(0, nodes=200_000, count=300_000)])
     encoder, spec = EdgeEncoder(SCHEME), GraphSpec(SCHEME, False)
-    size = replace(spec.size({"edges": pack(encoder, edges)[1]}), blocks=64)
+    size = replace(graph_size(spec, {"edges": pack(encoder, edges)[1]}), blocks=64)
     assert size.largest_degree == pytest.approx(100_000, rel=0.02)
     assert size.has_hubs
-    even = replace(spec.size({"edges": pack(encoder, edges[100_000:])[1]}), blocks=64)
+    even = replace(graph_size(spec, {"edges": pack(encoder, edges[100_000:])[1]}), blocks=64)
     assert not even.has_hubs
     # A node just under the limit stays whole, and its block pulls its neighbours.
     assert replace(even, largest_degree=60_000).pulled > even.pulled + 40_000
