@@ -1,4 +1,4 @@
-"""Makes each command's `Computation` of its options, for Python and for the command line."""
+"""Makes each command's `Computation`, for Python and for the command line alike."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -23,9 +23,10 @@ from graphlab_spark.classification.bp.beliefs import Network
 from graphlab_spark.classification.bp.schedules import EstimatedModel, PairedModel
 from graphlab_spark.engine import Engine, MemoryEngine
 from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.spec import GraphSpec
 from graphlab_spark.ingest.encoders import EdgeEncoder
 from graphlab_spark.linalg.tall import random_rows
-from graphlab_spark.run.program import GraphSpec, Program
+from graphlab_spark.run.program import InputSummary, build_and_compute
 
 
 def enumerate_marginals(weights, potential, priors):
@@ -145,8 +146,8 @@ def test_messages_that_change_in_place_survive_checkpoints_and_spills(capacity, 
             return {}
 
         parts = engine.map(lambda block: chunks[block::2], engine.numbers())
-        given = GraphSpec(scheme, False), work, [], {"edges": encoder}, {"edges": stats}
-        Program(*given)(engine, edges=parts)
+        inputs = {"edges": InputSummary(encoder, stats)}
+        build_and_compute(GraphSpec(scheme, False), work, inputs, engine, edges=parts)
         return found[0]
 
     resident = on_threads(program, 2, [2, 1], capacity, interval)[0]

@@ -226,7 +226,7 @@ def test_a_class_prior_follows_bayes_rule(class_prior):
 
 
 @pytest.mark.parametrize(
-    "labelling", [{"class_prior": "x=2"}, {"class_prior": "rare"}, {"positive": "z"}]
+    "label_options", [{"class_prior": "x=2"}, {"class_prior": "rare"}, {"positive": "z"}]
 )
 def test_unusable_class_options_are_refused(label_options):
     with pytest.raises(gl.InputError, match=r"--class-prior must be|No node has the label 'z'"):
