@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from graphlab_spark.classification.assessment.surroundings import undirected
 from graphlab_spark.classification.problem import Classifier, Known, Problem
 from graphlab_spark.classification.reach import has_evidence, nearest_seeds, values_of_nearest
 from graphlab_spark.engine import Blocks
@@ -26,7 +25,7 @@ def predict(method: Classifier, problem: Problem) -> Blocks[Array]:
     ends = links.with_ends(reached, reached)
     if not engine.total(engine.map(_has_border, *ends, method.follows_arrows)):
         return probabilities
-    links = links if method.follows_arrows else undirected(graph).links
+    links = links if method.follows_arrows else graph.undirected().links
     nearest = nearest_seeds(links, reached, graph.positions())
     probabilities = values_of_nearest(
         links, nearest, engine.map(_with_labels, probabilities, problem.known), np.nan

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from graphlab_spark.embedding import change
 from graphlab_spark.embedding.change import ramp
-from graphlab_spark.embedding.spectral import without_direction
 from graphlab_spark.embedding.statuses import CARRIED, ISOLATED, PLACED, TRAINED
 from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.errors import InputError
@@ -70,7 +69,7 @@ def load(graph: BlockGraph, previous: Chunks, dim: int) -> PreviousVectors:
             f"The previous vectors have {previous.width} dimensions, not {dim}. Give --dim "
             f"{previous.width}, or start afresh with one run without the previous vectors."
         )
-    table, gone = graph.sort_out(previous, "previous")
+    table, gone = graph.partition(previous, "previous")
     table = one_row_each(graph, table, "previous vectors")
     return PreviousVectors(engine.map(dense_rows, table, engine.map(len, graph.keys), dim), gone)
 
@@ -79,7 +78,7 @@ def refresh(
     graph: BlockGraph, yesterday: PreviousVectors, today: Blocks[Array], freeze: bool
 ) -> tuple[Blocks[Array], Blocks[Array]]:
     """The vectors, and each node's status."""
-    graph, engine, old = without_direction(graph), graph.engine, yesterday.vectors
+    graph, engine, old = graph.undirected(), graph.engine, yesterday.vectors
     statuses = engine.map(_statuses, old, today, _linked(graph))
     found = _compare(graph, old, engine.map(_without_carried, today, statuses))
     new, kept = found.rotated, found.stayed

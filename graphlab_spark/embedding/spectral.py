@@ -41,7 +41,7 @@ class Spectral(Embedder):
         return own + Footprint(per_arc=60 if size.directed else 4) + feature_footprint(size)
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
-        engine, plain = graph.engine, without_direction(graph)
+        engine, plain = graph.engine, graph.undirected()
         vectors = across_types(plain, self.structure(plain), self.dim)
         # With node types, the direction of an edge seldom says more than the types of its ends.
         if graph.directed and not graph.scheme.typed:
@@ -94,15 +94,6 @@ class Spectral(Embedder):
         # A random start has 1/√n of each top vector, and each step multiplies that share.
         steps = self.steps or 8 + 2 * int(math.log(max(graph.node_count / 100_000, 1), 4))
         return twice(dominant_basis(graph, [twice] * (steps // 2 - 1), width, self.seed))
-
-
-def without_direction(graph: BlockGraph) -> BlockGraph:
-    """The graph of A + Aᵀ."""
-    if not graph.directed:
-        return graph
-    return replace(
-        graph, links=both_ways(graph.links, 1, 1), facts=graph.facts | {"directed": False}
-    )
 
 
 def _regularised(csr: Csr, mean_degree: float) -> Array:

@@ -1,6 +1,6 @@
 """The graph as algorithms see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 from graphlab_spark.engine import Blocks, Engine, Journal
 from graphlab_spark.errors import EXAMPLES, InputError, examples
 from graphlab_spark.graph import ids
-from graphlab_spark.graph.assembly import rows_by_owner
+from graphlab_spark.graph.assembly import both_ways, rows_by_owner
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import Matrix
 from graphlab_spark.kernels import Array
@@ -38,6 +38,13 @@ class BlockGraph:
     def directed(self) -> bool:
         return self.facts["directed"]
 
+    def undirected(self) -> "BlockGraph":
+        """The graph without its arrows. The weights of two opposite edges add up."""
+        if not self.directed:
+            return self
+        facts = self.facts | {"directed": False}
+        return replace(self, links=both_ways(self.links, 1, 1), facts=facts)
+
     def positions(self) -> Blocks[Array]:
         """Each node's place in node order, which no number of blocks changes."""
         return self.engine.map(_positions, self.links.bounds, self.engine.numbers())
@@ -57,9 +64,9 @@ class BlockGraph:
 
     def match(self, chunks: "Chunks", name: str) -> Blocks[pa.Table]:
         """The rows of a table that name a node. The others are left out, with a warning."""
-        return self.sort_out(chunks, name, warn=True)[0]
+        return self.partition(chunks, name, warn=True)[0]
 
-    def sort_out(
+    def partition(
         self, chunks: "Chunks", name: str, warn: bool = False
     ) -> tuple[Blocks[pa.Table], Blocks[pa.Table]]:
         """Like `align`, but count both kinds of rows, and refuse a table that names no node."""
@@ -79,7 +86,7 @@ class Chunks:
     """A table as it was read: any block may hold any of its rows."""
 
     schema: pa.Schema
-    parts: Blocks[list[pa.Table]]
+    tables: Blocks[list[pa.Table]]
     # Rows whose ids cannot be in the graph: their count, and examples.
     left_out: tuple[int, list[str]] = (0, [])
     width: int = 0  # of `values`, if the table has them
@@ -103,7 +110,7 @@ def align(
 
     There `row`, ascending, takes the place of `key`. Also returns the rows that name no node.
     """
-    inbox = engine.exchange(_to_owners, chunks.parts, chunks.schema, engine.blocks)
+    inbox = engine.exchange(_to_owners, chunks.tables, chunks.schema, engine.blocks)
     table, strangers = engine.split(engine.map(_find_rows, inbox, keys), 2)
     return table, strangers
 

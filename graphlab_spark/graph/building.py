@@ -49,11 +49,11 @@ def _build(
     hub_limit: int | None,
 ) -> tuple[Blocks[pa.Array], Matrix, Blocks[Any]]:
     all_edges = [table for name, table in tables.items() if name.startswith("edges")]
-    edges = Chunks(all_edges[0].schema, engine.map(_chain, *(table.parts for table in all_edges)))
+    edges = Chunks(all_edges[0].schema, engine.map(_chain, *(table.tables for table in all_edges)))
     listed = [table for name, table in tables.items() if name.startswith(("nodes", "features"))]
     nodes = number_nodes(engine, spec.scheme.key_type, edges, listed, bool(spec.suspect_columns))
     # Only what is still needed of the edges travels on, with the messages of the numbering.
-    rest = engine.map(_count_and_weights, edges.parts, edges.schema)
+    rest = engine.map(_count_and_weights, edges.tables, edges.schema)
     made = engine.map(_arcs, rest, nodes.places, nodes.positions, spec.directed, heaviest)
     arcs, dropped = engine.split(made, 2)
     keys, bounds, both = nodes.keys, nodes.bounds, nodes.on_both_ends

@@ -29,9 +29,9 @@ def number_nodes(
     engine: Engine, key_type: pa.DataType, edges: Chunks | None, tables: list[Chunks], roles: bool
 ) -> Numbered:
     """Number the ends of `edges` and the keys of `tables`. With `roles`, fill `on_both_ends`."""
-    edge_parts: Blocks[Any] | list[Any] = edges.parts if edges else []
+    edge_parts: Blocks[Any] | list[Any] = edges.tables if edges else []
     found = engine.map(
-        _find, key_type, engine.blocks, roles, edge_parts, *(t.parts for t in tables)
+        _find, key_type, engine.blocks, roles, edge_parts, *(t.tables for t in tables)
     )
     requests, asked, places = engine.split(found, 3)
     keys, replies, both = engine.split(engine.map(_order, engine.exchange(list, requests)), 3)

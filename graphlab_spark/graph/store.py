@@ -45,7 +45,7 @@ def tables_of(graph: BlockGraph) -> dict[str, Output]:
     if graph.features:
         chunks = graph.features.chunks
         schema = pa.schema([*scheme.fields, *chunks.schema.remove(0)])
-        tables["features"] = Output(schema, engine.map(_features, chunks.parts, scheme, schema))
+        tables["features"] = Output(schema, engine.map(_features, chunks.tables, scheme, schema))
     return tables
 
 
@@ -79,7 +79,7 @@ def _restore(
     hub_limit: int | None,
 ) -> tuple[Blocks[pa.Array], Any]:
     nodes = number_nodes(engine, scheme.key_type, None, [tables["nodes"]], roles=False)
-    entries = engine.map(_entries, tables["arcs"].parts, tables["arcs"].schema, facts["weighted"])
+    entries = engine.map(_entries, tables["arcs"].tables, tables["arcs"].schema, facts["weighted"])
     hubs = hubs_among(engine, entries, facts["directed"], hub_limit)
     return nodes.keys, assemble(engine, entries, nodes.bounds, hubs)
 

@@ -58,7 +58,7 @@ def from_walks(
 ) -> BlockGraph:
     with engine.journal.stage("build"):
         # The chunks are read before any exchange, since a resumed run may deal them otherwise.
-        offsets = engine.map(_offsets, corpus.parts)
+        offsets = engine.map(_offsets, corpus.tables)
         nodes = number_nodes(engine, scheme.key_type, None, [corpus], roles=False)
         walks = engine.map(_walks, nodes.places, nodes.positions, offsets)
         steps = InputStats.merged(engine.collect(engine.map(_step_stats, walks))).distinct_keys()

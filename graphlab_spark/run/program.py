@@ -47,7 +47,7 @@ def build_and_compute(
     engine.journal.record(graph=graph.facts)
     for name in inputs:
         if name.startswith(_STRUCTURE):
-            engine.forget(tables.pop(name).parts)
+            engine.forget(tables.pop(name).tables)
     if chunks := tables.pop("features", None):
         encoder, _, ignored_column = inputs["features"]
         assert isinstance(encoder, FeatureEncoder)

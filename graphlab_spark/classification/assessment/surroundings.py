@@ -5,15 +5,13 @@ of the nodes, labelled and unlabelled nodes have the same surroundings.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from graphlab_spark.classification.problem import Problem
 from graphlab_spark.classification.reach import HOP, has_evidence, nearest_others, nearest_seeds
 from graphlab_spark.engine import Blocks
-from graphlab_spark.graph.assembly import both_ways
-from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr, Matrix
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.tall import side_by_side
@@ -29,19 +27,10 @@ class Distances:
 
     @staticmethod
     def of(problem: Problem, most_hops: int | None = None) -> "Distances":
-        graph = undirected(problem.graph)
+        graph = problem.graph.undirected()
         labelled = graph.engine.map(has_evidence, problem.known, None)
         nearest = nearest_seeds(graph.links, labelled, graph.positions(), most_hops)
         return Distances(graph.links, nearest, nearest_others(graph.links, nearest))
-
-
-def undirected(graph: BlockGraph) -> BlockGraph:
-    """The graph without its arrows. The weights of two opposite edges add up."""
-    if not graph.directed:
-        return graph
-    return replace(
-        graph, links=both_ways(graph.links, 1, 1), facts=graph.facts | {"directed": False}
-    )
 
 
 def surroundings(problem: Problem, distances: Distances) -> Blocks[Array]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphlab_spark.classification import training
 from graphlab_spark.classification.assessment.quality import HeldOut
-from graphlab_spark.classification.assessment.surroundings import Distances, undirected
+from graphlab_spark.classification.assessment.surroundings import Distances
 from graphlab_spark.classification.auto.feature_signals import REDUCED, Opinion, opinions, ridge
 from graphlab_spark.classification.auto.signals import (
     Signals,
@@ -73,7 +73,7 @@ class Auto(Classifier):
 
     def predict_and_test(self, problem: Problem) -> tuple[Blocks[Array], HeldOut | None]:
         """The probabilities of all nodes, and those that hidden labels got, if there are enough."""
-        engine, two_way = problem.graph.engine, replace(problem, graph=undirected(problem.graph))
+        engine, two_way = problem.graph.engine, replace(problem, graph=problem.graph.undirected())
         graph, distances = two_way.graph, Distances.of(two_way, self.max_hops)
         nearest = distances.nearest
         depth = max(engine.total(engine.map(farthest, nearest), max) + 4, _FEWEST_ROUNDS)
