@@ -69,7 +69,7 @@ def load(graph: BlockGraph, previous: Chunks, dim: int) -> PreviousVectors:
             f"The previous vectors have {previous.width} dimensions, not {dim}. Give --dim "
             f"{previous.width}, or start afresh with one run without the previous vectors."
         )
-    table, gone = graph.partition(previous, "previous")
+    table, gone = graph.align(previous, "previous")
     table = one_row_each(graph, table, "previous vectors")
     return PreviousVectors(engine.map(dense_rows, table, engine.map(len, graph.keys), dim), gone)
 

@@ -64,14 +64,14 @@ class BlockGraph:
 
     def match(self, chunks: "Chunks", name: str) -> Blocks[pa.Table]:
         """The rows of a table that name a node. The others are left out, with a warning."""
-        return self.partition(chunks, name, warn=True)[0]
+        return self.align(chunks, name, warn=True)[0]
 
-    def partition(
+    def align(
         self, chunks: "Chunks", name: str, warn: bool = False
     ) -> tuple[Blocks[pa.Table], Blocks[pa.Table]]:
-        """Like `align`, but count both kinds of rows, and refuse a table that names no node."""
+        """Like `send_to_nodes`, but count both kinds of rows, and refuse a table that names no node."""
         engine = self.engine
-        table, strangers = align(engine, self.keys, chunks)
+        table, strangers = send_to_nodes(engine, self.keys, chunks)
         engine.collect_later(
             engine.map(_count_matches, table, strangers, self.keys),
             lambda counts: _report_matches(
@@ -103,7 +103,7 @@ def whole(parts: list[pa.Table], schema: pa.Schema) -> pa.Table:
     return pa.concat_tables(parts) if parts else schema.empty_table()
 
 
-def align(
+def send_to_nodes(
     engine: Engine, keys: Blocks[pa.Array], chunks: Chunks
 ) -> tuple[Blocks[pa.Table], Blocks[pa.Table]]:
     """Send the rows of a node table to their nodes' blocks.

@@ -10,7 +10,7 @@ from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.errors import InputError, examples
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.assembly import Entries, assemble, entries_of, hubs_among
-from graphlab_spark.graph.blocks import BlockGraph, Chunks, align, whole
+from graphlab_spark.graph.blocks import BlockGraph, Chunks, send_to_nodes, whole
 from graphlab_spark.graph.matrix import Csr, Matrix
 from graphlab_spark.graph.numbering import number_nodes
 from graphlab_spark.graph.spec import GraphSpec
@@ -64,7 +64,7 @@ def _build(
     degrees = degrees_of(links, spec.directed)
     junk: Any = None
     if "excluded" in tables or spec.max_degree:
-        named = align(engine, keys, tables["excluded"])[0] if "excluded" in tables else None
+        named = send_to_nodes(engine, keys, tables["excluded"])[0] if "excluded" in tables else None
         junk = engine.map(_junk, degrees, named, spec.max_degree)
         entries = engine.map(entries_of, links.rows, links.columns, bounds, engine.numbers())
         entries = engine.map(_without, entries, *links.with_ends(junk, junk))

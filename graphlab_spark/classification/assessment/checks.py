@@ -49,7 +49,7 @@ def hold_out(method: Classifier, problem: Problem) -> HeldOut | None:
 def compare_with_previous(problem: Problem, previous: Chunks, chosen: Blocks[Array]) -> None:
     """`chosen` is nodes × classes: true where a node has the label today."""
     graph, engine = problem.graph, problem.graph.engine
-    table = graph.partition(previous, "previous")[0]
+    table = graph.align(previous, "previous")[0]
     compared, changed = engine.total(engine.map(_changes, table, chosen, problem.classes)).tolist()
     engine.journal.extend(
         "previous", compared=compared, changed=changed, drift=round(changed / compared, 5)
