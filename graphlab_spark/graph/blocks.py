@@ -69,7 +69,7 @@ class BlockGraph:
     def align(
         self, chunks: "Chunks", name: str, warn: bool = False
     ) -> tuple[Blocks[pa.Table], Blocks[pa.Table]]:
-        """Like `send_to_nodes`, but count both kinds of rows, and refuse a table that names no node."""
+        """The rows that name a node, and the others. A table that names no node is refused."""
         engine = self.engine
         table, strangers = send_to_nodes(engine, self.keys, chunks)
         engine.collect_later(
