@@ -15,9 +15,9 @@ from graphlab_spark.api.graph import Graph
 from graphlab_spark.engine.spark.failures import explained
 from graphlab_spark.errors import GateError, InputError, without_credentials
 from graphlab_spark.files import Files, is_connect, literal, open_path
-from graphlab_spark.io import manifests
+from graphlab_spark.io import listing, manifests
 from graphlab_spark.io.manifests import MANIFEST, REPORT, TABLE_PREFIX, Manifest, quoted_table
-from graphlab_spark.io.publishing import contents, presence, properties
+from graphlab_spark.io.publishing import contents, properties
 from graphlab_spark.io.publishing.directories import finish_interrupted_swap
 from graphlab_spark.io.publishing.swap import private_directory
 from graphlab_spark.io.reading.columns import SourceTable
@@ -145,10 +145,10 @@ def _client_sees(spark: SparkSession, name: str) -> bool:
 
 
 def _on_server(spark: SparkSession, path: str) -> _Found:
-    if presence.exists(spark, f"{path}/_delta_log"):
+    if listing.exists(spark, f"{path}/_delta_log"):
         return _in_table(spark, manifests.delta_table(path))
-    if presence.exists(spark, f"{path}/{MANIFEST}"):
+    if listing.exists(spark, f"{path}/{MANIFEST}"):
         raise manifests.Unreadable(
             f"This Spark Connect client does not reach its {MANIFEST}, as it would that of a table"
         )
-    return presence.holds_data(spark, path), None, None
+    return listing.holds_data(spark, path), None, None

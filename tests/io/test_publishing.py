@@ -205,7 +205,7 @@ def test_the_list_of_files_is_bounded_and_still_covers_all(tmp_path):
     for part in range(1000):
         (tmp_path / f"part-{part:04}").write_text("rows")
     place = files._ArrowFiles(), f"file:{tmp_path}"
-    manifest = {"files": contents.listing(*place)}
+    manifest = {"files": contents.inventory(*place)}
     assert len(json.dumps(manifest)) < 5000
     assert contents.damaged_files(*place, manifest) is None
     (tmp_path / "part-0999").write_text("row")

@@ -14,7 +14,7 @@ from graphlab_spark.io.manifests import Manifest
 _NAMED = 200
 
 
-def listing(files: Files, directory: str) -> dict[str, Any]:
+def inventory(files: Files, directory: str) -> dict[str, Any]:
     """The manifest's entry `files`."""
     return _summary(_sizes(files, directory))
 

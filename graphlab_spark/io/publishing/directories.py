@@ -96,7 +96,7 @@ class DirectoryPublication(Destination):
 
     def commit(self, schema: StructType | None, manifest: Manifest, report: Report) -> None:
         self._schema = schema
-        manifest["files"] = contents.listing(self.files, self.staging)
+        manifest["files"] = contents.inventory(self.files, self.staging)
         if report:
             self.files.write(f"{self.staging}/{REPORT}", report().encode())
         self.files.write(f"{self.staging}/{MANIFEST}", manifests.as_json(manifest).encode())

@@ -11,9 +11,9 @@ from graphlab_spark.engine.spark.session import setting
 from graphlab_spark.engine.spark.workspace import Workspace
 from graphlab_spark.errors import GraphLabError, InputError, without_credentials
 from graphlab_spark.files import open_path
-from graphlab_spark.io import manifests
+from graphlab_spark.io import listing, manifests
 from graphlab_spark.io.manifests import TABLE_PREFIX, Manifest, quoted_table
-from graphlab_spark.io.publishing import contents, presence, properties
+from graphlab_spark.io.publishing import contents, properties
 from graphlab_spark.io.publishing.destination import Destination, Report, tag
 from graphlab_spark.io.publishing.lease import Lease
 from graphlab_spark.io.publishing.replacing import Replacement
@@ -32,7 +32,7 @@ class TablePublication(Destination):
         elif provider == "delta":
             self._path = open_path(spark, out)[1]
             self._table = self.name = manifests.delta_table(self._path)
-            if presence.holds_data(spark, self._path) and not self._exists():
+            if listing.holds_data(spark, self._path) and not self._exists():
                 raise InputError(
                     f"{self.shown} already exists, and is no Delta table. Choose another --out."
                 )
@@ -113,7 +113,7 @@ class TablePublication(Destination):
 
     def _exists(self) -> bool:
         if self._path:
-            return presence.exists(self.spark, f"{self._path}/_delta_log")
+            return listing.exists(self.spark, f"{self._path}/_delta_log")
         return self.spark.catalog.tableExists(self._table)
 
     def _create(self, rows: DataFrame, manifest: Manifest) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pyspark.sql import SparkSession
 
 from graphlab_spark.errors import InputError, without_credentials
-from graphlab_spark.io.reading.listing import names_in
+from graphlab_spark.io.listing import names_in
 from graphlab_spark.io.reading.source import flag_for
 
 # The directory and the files that mark each kind, and where below it the data files lie.

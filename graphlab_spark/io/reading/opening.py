@@ -10,8 +10,9 @@ from pyspark.sql import functions as F
 from graphlab_spark.engine.spark.failures import explained
 from graphlab_spark.errors import InputError, without_credentials
 from graphlab_spark.files import is_connect, literal, open_path
+from graphlab_spark.io import listing
 from graphlab_spark.io.manifests import TABLE_PREFIX, quoted_table
-from graphlab_spark.io.reading import lakes, listing
+from graphlab_spark.io.reading import incomplete, lakes
 from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.objects import from_object
 from graphlab_spark.io.reading.parquet import read_parquet, strict_reader
@@ -24,13 +25,12 @@ _BY_ENDING = {
     **dict.fromkeys(("csv", "tsv"), "csv"),
     **{ending: ending for ending in ("orc", "edgelist", "adjlist", "mtx")},
 }
-_COMPRESSED = ("gz", "bz2", "zst", "snappy", "deflate", "lz4")
 _LAKES = ("delta", "iceberg")
 _CORRUPT = "_corrupt_record"
 
 
 def session_for(data: Any) -> SparkSession:
-    data = getattr(data, "edges", data) if type(data).__name__ == "GraphFrame" else data
+    data = data.edges if type(data).__name__ == "GraphFrame" else data
     if is_frame(data):
         return data.sparkSession
     return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
@@ -67,12 +67,9 @@ def _from_name(spark: SparkSession, source: Source, role: str) -> SourceTable:
         raise InputError(f"The path of the {role} is empty.")
     if path.startswith(TABLE_PREFIX):
         return SourceTable(role, source, spark.table(quoted_table(path.removeprefix(TABLE_PREFIX))))
-    if (
-        is_connect(spark)
-        and ":" not in path
-        and open_path(spark, path)[0].exists(open_path(spark, path)[1])
-    ):
-        path = open_path(spark, path)[1]  # The server has another working directory.
+    if is_connect(spark) and ":" not in path:  # The server has another working directory.
+        store, full = open_path(spark, path)
+        path = full if store.exists(full) else path
     kind: str | None = source.format
     if kind not in _LAKES and (found := lakes.table_format(spark, path.rstrip("/"), role)):
         if kind is not None:
@@ -98,12 +95,14 @@ def _from_name(spark: SparkSession, source: Source, role: str) -> SourceTable:
     files = listing.files_of(frame)
     if kind != "json":
         lakes.refuse_files_of_a_table(spark, files, role)
-    listing.refuse_empty_files(table, path, files)
+    incomplete.refuse_empty_files(table, path, files)
     return table
 
 
 def _by_ending(name: str) -> str | None:
-    endings = [ending for ending in name.split(".")[1:] if ending not in _COMPRESSED]
+    endings = [
+        ending for ending in name.split(".")[1:] if f".{ending}" not in incomplete.COMPRESSED
+    ]
     return _BY_ENDING.get(endings[-1]) if endings else None
 
 

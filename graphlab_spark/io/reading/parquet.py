@@ -17,9 +17,9 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
 from graphlab_spark.errors import InputError
-from graphlab_spark.files import is_connect, literal, local_path
+from graphlab_spark.files import literal
+from graphlab_spark.io.listing import files_of, last_bytes, on_this_machine, whole_files
 from graphlab_spark.io.reading.columns import quoted
-from graphlab_spark.io.reading.listing import files_of, whole_files
 from graphlab_spark.io.reading.objects import spark_type
 
 _LONGEST_FOOTER = 32 << 20
@@ -60,15 +60,15 @@ def _schema_of(file: object) -> pa.Schema:
 
 
 def _local_schema(spark: SparkSession, file: str | None) -> pa.Schema | None:
-    if file and not is_connect(spark) and (path := local_path(file)):
+    if file and (path := on_this_machine(spark, file)):
         with suppress(pa.ArrowException, OSError):  # Spark will say what is wrong with the file.
             return _schema_of(path)
     return None
 
 
 def _remote_schema(spark: SparkSession, file: str) -> pa.Schema:
-    end = F.expr(f"substring(content, -least(length(content), {_LONGEST_FOOTER}))")
-    return _schema_of(pa.BufferReader(whole_files(spark, literal(file)).select(end).take(1)[0][0]))
+    footer = whole_files(spark, literal(file)).select(last_bytes(_LONGEST_FOOTER)).take(1)[0][0]
+    return _schema_of(pa.BufferReader(footer))
 
 
 def _is_nanoseconds(kind: pa.DataType) -> bool:
@@ -95,7 +95,7 @@ def _require_one_unit(frame: DataFrame, times: list[str]) -> None:
     spark, files = frame.sparkSession, files_of(frame) if times else []
     if len(files) < 2:
         return
-    is_local = not is_connect(spark) and local_path(files[0])
+    is_local = on_this_machine(spark, files[0])
     for file in files if is_local else _with_early_times(frame, times):
         for field in (_local_schema if is_local else _remote_schema)(spark, file) or []:
             if field.name in times and not (_is_nanoseconds(field.type) or field.type == pa.null()):

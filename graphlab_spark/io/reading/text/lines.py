@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from graphlab_spark.errors import InputError
+from graphlab_spark.io.reading.parquet import strict_reader
 from graphlab_spark.io.reading.source import Source, flag_for
 
 _UNUSED_DELIMITER = "\x1f\x1e\x1d"
@@ -40,8 +41,7 @@ def read_in_order(spark: SparkSession, path: str, codec: str, tasks: int) -> Dat
 
 
 def _all_lines(spark: SparkSession, path: str, codec: str) -> DataFrame:
-    reader = spark.read.option("ignoreCorruptFiles", False).option("ignoreMissingFiles", False)
-    line = F.col("value")
+    reader, line = strict_reader(spark), F.col("value")
     if is_wide(codec):  # Only this reader decodes before it looks for the ends of lines.
         name = codec.replace("-le", "le").replace("-be", "be")
         frame = reader.csv(

@@ -7,12 +7,14 @@ from itertools import takewhile
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from graphlab_spark.io.listing import files_of
+from graphlab_spark.io.reading import incomplete
 from graphlab_spark.io.reading.columns import SourceTable
 from graphlab_spark.io.reading.other_formats import refuse_other_formats
 from graphlab_spark.io.reading.source import Source, flag_for
 from graphlab_spark.io.reading.text import fields, layout, parts
 from graphlab_spark.io.reading.text.fields import PROBLEM
-from graphlab_spark.io.reading.text.lines import codec_of, read_in_order, read_lines
+from graphlab_spark.io.reading.text.lines import codec_of, is_wide, read_in_order, read_lines
 from graphlab_spark.io.reading.text.quoting import RowJoiner
 from graphlab_spark.io.reading.text.sniffing import WHITESPACE
 
@@ -28,9 +30,10 @@ def read_text(
     codec = codec_of(source, role)
     lines = read_lines(spark, path, codec)
     table = SourceTable(role, source, lines, is_text=True, facts={"format": kind or "text"})
-    files = sorted(lines.inputFiles())
-    parts.refuse_empty_files(table, path, files)
-    parts.refuse_cut_files(table, files, codec)
+    files = files_of(lines)
+    incomplete.refuse_empty_files(table, path, files)
+    if not is_wide(codec):
+        incomplete.refuse_cut_files(table, files)
     head = parts.first_lines(table, files, codec, source.skip_rows + _SAMPLE_LINES)
     refuse_other_formats(table, name, head)
     if any(re.search("[\x00\ufffd]", line) for line in head):

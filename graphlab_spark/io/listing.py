@@ -1,21 +1,20 @@
-"""Asks what files a path holds: of the file system, or of Spark where only Spark can tell."""
+"""Finds out which files a path holds.
 
-import logging
+A Spark Connect client asks its server, since it may have other disks and credentials itself.
+"""
+
 import re
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
+from pathlib import Path
 from urllib.parse import unquote
 
 from py4j.protocol import Py4JError
-from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from graphlab_spark.errors import without_credentials
 from graphlab_spark.files import is_connect, literal, local_path, open_path
-from graphlab_spark.io.reading.columns import SourceTable
-
-log = logging.getLogger("graphlab_spark")
 
 _DEEPEST_PARTITION = 12
 _REQUESTS_AT_ONCE = 16
@@ -23,26 +22,34 @@ _LARGEST_READ_WHOLE = 128 << 20
 _ABSENT_OR_CLOSED = (
     r"NOT_?FOUND|denied|AccessControl|Forbidden|not authorized|PERMISSION|UNAUTHORIZED"
 )
-# Spark writes its first part even when it has no rows for it. In JSON that is an empty file.
-_SPARKS_FIRST_PART = re.compile(r"/part-00000-[0-9a-f-]{36}-c000\.(json|csv)$")
 
 
 def files_of(frame: DataFrame) -> list[str]:
     return sorted(map(unquote, frame.inputFiles()))
 
 
-def whole_files(spark: SparkSession, pattern: str, **options: bool) -> DataFrame:
+def on_this_machine(spark: SparkSession, file: str) -> Path | None:
+    """The file as Python opens it, or None if only Spark can be trusted to reach it."""
+    return None if is_connect(spark) else local_path(file)
+
+
+def whole_files(spark: SparkSession, pattern: str | list[str], **options: bool) -> DataFrame:
     """A row for each file that is not empty. Content is read only if it is selected."""
     return spark.read.options(**options).format("binaryFile").load(pattern)
+
+
+def last_bytes(count: int) -> Column:
+    """The end of each file, as a column to select from `whole_files`."""
+    return F.expr(f"substring(content, -least(length(content), {count}))")
 
 
 def tails(spark: SparkSession, files: list[str], count: int) -> dict[str, bytes]:
     """The last bytes of each file. A Connect server must read a file whole, so skips large ones."""
     if is_connect(spark):
-        found = spark.read.format("binaryFile").load(list(map(literal, files)))
+        found = whole_files(spark, list(map(literal, files)))
         found = found.where(F.col("length") <= _LARGEST_READ_WHOLE)
-        end = F.expr(f"substring(content, -least(length(content), {count}))")
-        return {unquote(path): bytes(tail) for path, tail in found.select("path", end).collect()}
+        rows = found.select("path", last_bytes(count)).collect()
+        return {unquote(path): bytes(tail) for path, tail in rows}
     store = open_path(spark, files[0])[0]
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return dict(zip(files, pool.map(lambda file: store.tail(file, count), files), strict=True))
@@ -66,7 +73,7 @@ def names_in(spark: SparkSession, directory: str, pattern: str) -> list[str]:
     Nothing if it is absent, or closed to us: a reader of a table may not see what is above it.
     """
     try:
-        if is_connect(spark):  # The client may have other disks and credentials than the server.
+        if is_connect(spark):
             found = files_of(whole_files(spark, f"{literal(directory)}/{pattern}"))
             return [file.rpartition("/")[2] for file in found]
         files, full = open_path(spark, directory)
@@ -78,26 +85,26 @@ def names_in(spark: SparkSession, directory: str, pattern: str) -> list[str]:
         return []
 
 
-def refuse_empty_files(table: SourceTable, path: str, files: list[str]) -> None:
-    """Spark passes over a file of no bytes, which is what an interrupted copy leaves."""
-    spark = table.raw.sparkSession
-    files = [file for file in files if not file.endswith("_$folder$")]
-    if len(files) < 2:
-        return
-    if not is_connect(spark) and local_path(files[0]):
-        empty = [file for file in files if (at := local_path(file)) and not at.stat().st_size]
-    else:
-        filled = {_place(row.path) for row in whole_files(spark, path).select("path").collect()}
-        empty = [file for file in files if _place(file) not in filled]
-    if damaged := [file for file in empty if not _SPARKS_FIRST_PART.search(file)]:
-        raise table.error(
-            f"have {len(damaged):,} empty file(s), such as {without_credentials(damaged[0])}. "
-            "Write them again or, if they never had rows, delete them."
-        )
-    if empty:
-        log.warning("%s have the empty file %s, taken to have no rows.", table.subject, empty[0])
+def exists(spark: SparkSession, path: str) -> bool:
+    if is_connect(spark):
+        return _listed_by_server(spark, path) is not None
+    files, full = open_path(spark, path)
+    return files.exists(full)
 
 
-def _place(file: str) -> str:
-    """Spark writes both file:/a and file:///a."""
-    return re.sub(r"^(\w+:)/+", r"\1", file)
+def holds_data(spark: SparkSession, path: str) -> bool:
+    """Whether the path is a file, or a directory with something in it."""
+    if is_connect(spark):
+        return bool(_listed_by_server(spark, path))
+    files, full = open_path(spark, path)
+    return bool(files.names(full)) or files.is_file(full)
+
+
+def _listed_by_server(spark: SparkSession, path: str) -> list[str] | None:
+    """None if the path is absent. Spark leaves out the files whose names start with . or _."""
+    try:
+        return whole_files(spark, literal(path), recursiveFileLookup=True).inputFiles()
+    except AnalysisException as error:
+        if "PATH_NOT_FOUND" in str(error):
+            return None
+        raise
