@@ -175,9 +175,12 @@ class Graph:
             role: Input(frame, encoders[role], f"The saved {role}", dict(described), path)
             for role, frame in frames.items()
         }
+        # Before 0.4, a manifest listed no files, so only these counts show that one is missing.
+        inputs["nodes"].saved_count = "nodes", facts["nodes"]
+        inputs["arcs"].saved_count = "arcs", facts["edges"] * (1 if facts["directed"] else 2)
         if form:
             inputs["features"].facts["columns"] = manifest["inputs"]["features"]["columns"]
-            inputs["features"].saved_rows = manifest["inputs"]["features"]["rows"]
+            inputs["features"].saved_count = "feature rows", manifest["inputs"]["features"]["rows"]
         return cls(spark, GraphSpec(scheme, facts["directed"], stored=facts), inputs)
 
     @for_python

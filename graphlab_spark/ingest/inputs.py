@@ -37,7 +37,8 @@ class Input:
     path: str | None = None
     scan: Scan | None = None
     chunks: SavedChunks | None = None
-    saved_rows: int | None = None  # how many a saved graph's manifest counts
+    # For a table of a saved graph: what its rows are, and how many the manifest counts.
+    saved_count: tuple[str, int] | None = None
 
     @staticmethod
     def of(table: SourceTable, encoder: Encoder) -> "Input":
@@ -89,8 +90,8 @@ def read_once(workspace: Workspace, inputs: list[Input]) -> None:
         for table, chunks in zip(unread, saved, strict=True):
             stats = InputStats.merged(chunks.summaries)
             stats.require_clean(table.subject)
-            if table.saved_rows is not None:
-                require_count("rows of features", table.saved_rows, stats.rows)
+            if table.saved_count:
+                require_count(*table.saved_count, stats.rows)
             table.chunks = chunks
             table.facts |= {"rows": stats.rows, "fingerprint": f"{stats.fingerprint:016x}"}
 

@@ -3,12 +3,11 @@
 from graphlab_spark.engine import Size
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.spec import GraphSpec
-from graphlab_spark.graph.store import require_count
 from graphlab_spark.ingest.statistics import InputStats
 
 
 def graph_size(spec: GraphSpec, stats: dict[str, InputStats]) -> Size:
-    """Refuses tables that make no graph."""
+    """The size to plan for. Raises an error if there are no edges."""
 
     def merged(*kinds: str) -> InputStats:
         return InputStats.merged([one for name, one in stats.items() if name.startswith(kinds)])
@@ -17,9 +16,7 @@ def graph_size(spec: GraphSpec, stats: dict[str, InputStats]) -> Size:
     weighted, sides = "weight" in edges.largest, 1 if spec.directed or "corpus" in stats else 2
     # A step of a walk has two neighbours.
     largest_degree = edges.most_repeats() * (2 if "corpus" in stats else 1)
-    if saved := spec.stored:  # Its positions mean nothing if a file is missing.
-        require_count("nodes", saved["nodes"], stats["nodes"].rows)
-        require_count("arcs", saved["edges"] * sides, edges.rows)
+    if saved := spec.stored:
         weighted, sides = saved["weighted"], 1
         largest_degree = max((hub["degree"] for hub in saved["hubs"]), default=0)
     if not edges.rows:
