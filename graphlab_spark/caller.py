@@ -128,11 +128,15 @@ def _respelled(declared: dict[str, tuple[str, Field[Any]]], found: re.Match[str]
     return (f"{name}={value}" if value else f"`{name}`") + rest
 
 
+def choices_of(field: Field[Any]) -> list[str]:
+    """The words that an option allows, if it is declared as a `Literal`."""
+    kinds = (field.type, *get_args(field.type))
+    return [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
+
+
 def _value(field: Field[Any], word: str) -> str:
     """The word after a flag as a Python value, or nothing if it is just the sentence going on."""
-    kinds = (field.type, *get_args(field.type))
-    choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
     if re.fullmatch(r"[\d.]+(e-?\d+)?", word):
-        return repr(word) if str in kinds else word
-    is_value = word in choices or re.search(r"\w[:=-]\w*\d|\w[:=]\w", word)
+        return repr(word) if str in (field.type, *get_args(field.type)) else word
+    is_value = word in choices_of(field) or re.search(r"\w[:=-]\w*\d|\w[:=]\w", word)
     return repr(word) if is_value else ""

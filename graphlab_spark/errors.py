@@ -35,6 +35,11 @@ def examples(values: Iterable[object]) -> str:
     return ", ".join(str(value)[:80] for value in islice(values, EXAMPLES))
 
 
+def abridged(items: list[str], most: int = 8) -> str:
+    """A list for a message, such as "a, b and 3 more"."""
+    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
+
+
 def suggestion(mistyped: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known word, or all of them."""
     known = list(known)

@@ -4,7 +4,7 @@ import re
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -46,11 +46,8 @@ class Files(ABC):
         """Every file under a directory, or the file itself; nothing if it is absent."""
 
     @abstractmethod
-    def read(self, path: str) -> bytes: ...
-
-    @abstractmethod
-    def tail(self, path: str, count: int) -> bytes:
-        """The last bytes of a file, without reading the rest."""
+    def read(self, path: str, last: int | None = None) -> bytes:
+        """A whole file, or only its `last` bytes."""
 
     @abstractmethod
     def write(self, path: str, data: bytes) -> None:
@@ -165,30 +162,17 @@ class _HadoopFiles(Files):
                 for file in self.walk(f"{path}/{name}"):
                     yield file._replace(name=f"{name}/{file.name}")
 
-    def read(self, path: str) -> bytes:
-        return self._read_from(path, 0)
-
-    def tail(self, path: str, count: int) -> bytes:
+    def read(self, path: str, last: int | None = None) -> bytes:
         system, target = self._open(path)
-        return self._read_from(path, max(system.getFileStatus(target).getLen() - count, 0))
-
-    def _read_from(self, path: str, start: int) -> bytes:
-        system, target = self._open(path)
-        stream = system.open(target)
-        try:
-            if start:
-                stream.seek(start)
+        with closing(system.open(target)) as stream:
+            if last:
+                stream.seek(max(system.getFileStatus(target).getLen() - last, 0))
             return bytes(self._read_all(stream))
-        finally:
-            stream.close()
 
     def write(self, path: str, data: bytes) -> None:
         system, target = self._open(path)
-        stream = system.create(target, True)
-        try:
+        with closing(system.create(target, True)) as stream:
             stream.write(bytearray(data))
-        finally:
-            stream.close()
 
     def rename(self, source: str, target: str) -> None:
         system, origin = self._open(source)
@@ -242,15 +226,11 @@ class _ArrowFiles(Files):
                 name = entry.path.removeprefix(top.path).lstrip("/")
                 yield File(name, entry.size, (entry.mtime_ns or 0) / 1e9)
 
-    def read(self, path: str) -> bytes:
-        system, target = self._open(path)
-        with system.open_input_stream(target, compression=None) as stream:
-            return stream.read()
-
-    def tail(self, path: str, count: int) -> bytes:
+    def read(self, path: str, last: int | None = None) -> bytes:
         system, target = self._open(path)
         with system.open_input_file(target) as file:
-            file.seek(max(file.size() - count, 0))
+            if last:
+                file.seek(max(file.size() - last, 0))
             return file.read()
 
     def write(self, path: str, data: bytes) -> None:

@@ -8,14 +8,13 @@ import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import MISSING, Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from types import UnionType
 from typing import Any, Literal, Self, Union, get_args, get_origin
 
 from graphlab_spark.caller import OPTION_GROUPS, for_python
 from graphlab_spark.errors import InputError, suggestion
 
-REQUIRED: Any = MISSING
 _BOUNDS = {
     "above": operator.gt,
     "at_least": operator.ge,
@@ -69,9 +68,13 @@ class Options:
         return {declared.name: getattr(self, declared.name) for declared in fields(self)}
 
 
+def names_of(*groups: type[Options]) -> list[str]:
+    return [declared.name for group in groups for declared in fields(group)]
+
+
 def split_options(values: Mapping[str, Any], *groups: type[Options]) -> list[Any]:
     """Make each group from the keywords that a user typed."""
-    known = [declared.name for group in groups for declared in fields(group)]
+    known = names_of(*groups)
     for group in OPTION_GROUPS:
         home = _HOMES.get(group.__name__)
         for name in vars(group).get("__dataclass_fields__", ()) if home else ():

@@ -148,12 +148,8 @@ def _own_parts(table: SourceTable) -> SourceTable:
 
 def _parts_by_date(table: SourceTable, protocol: Protocol) -> SourceTable:
     column = quoted(table.used["date"])
-    is_number = table.type_of(table.used["date"]).simpleString() in (
-        "int",
-        "bigint",
-        "smallint",
-        "double",
-    )
+    kind = table.type_of(table.used["date"]).simpleString()
+    is_number = kind in ("int", "bigint", "smallint", "double")
 
     def moment(value: Any) -> Any:
         return (value if is_number else F.try_to_timestamp(value.cast("string"))).cast("double")

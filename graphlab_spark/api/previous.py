@@ -109,7 +109,7 @@ class Previous(Options):
 
 def _inspect(spark: SparkSession, name: str) -> _Found:
     if name.startswith(TABLE_PREFIX):
-        table = quoted_table(name.removeprefix(TABLE_PREFIX))
+        table = quoted_table(name)
         return _in_table(spark, table) if spark.catalog.tableExists(table) else (False, None, None)
     files, path = open_path(spark, name)
     if is_connect(spark) and not _client_sees(spark, name):

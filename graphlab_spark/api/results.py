@@ -54,9 +54,7 @@ def facts(result: DataFrame | str | os.PathLike[str]) -> dict[str, Any]:
 def _published(name: str) -> Manifest | None:
     spark = session_for(None)
     if name.startswith(TABLE_PREFIX):
-        return properties.read_manifest(
-            spark, manifests.quoted_table(name.removeprefix(TABLE_PREFIX))
-        )
+        return properties.read_manifest(spark, manifests.quoted_table(name))
     files, path = open_path(spark, name)
     if lakes.table_format(spark, path, "results") == "delta":
         return properties.read_manifest(spark, manifests.delta_table(path))

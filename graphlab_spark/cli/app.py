@@ -141,12 +141,8 @@ def _app(start: Callable[[Connection, bool], SparkSession]) -> App:
     for step in STEPS:
         add(step.name, partial(_run_step, step), step.help, step_flags(step))
     add("plan", _run_plan, PLAN.help, step_flags(PLAN))
-    add(
-        "run",
-        _run_pipeline,
-        _run_pipeline.__doc__ or "",
-        [argument("file", "A TOML file."), *group_flags(Variables)],
-    )
+    file = argument("file", "A TOML file.")
+    add("run", _run_pipeline, _run_pipeline.__doc__ or "", [file, *group_flags(Variables)])
     add("export", _run_export, _run_export.__doc__ or "", group_flags(Exporting))
     add("demo", _run_demo, _run_demo.__doc__ or "", [])
     return app

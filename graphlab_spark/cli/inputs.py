@@ -7,7 +7,7 @@ from typing import Any
 from graphlab_spark.api.graph import Cleaning, Graph
 from graphlab_spark.errors import InputError
 from graphlab_spark.io.reading.source import EdgeColumns, NodeColumns, Reading, Source
-from graphlab_spark.options import Options, flag, option, split_options
+from graphlab_spark.options import Options, flag, names_of, option, split_options
 
 Values = Mapping[str, Any]  # the options that the user gave
 
@@ -26,13 +26,10 @@ class GraphInputs(Options):
     def check(self, values: Values) -> None:
         if not (self.edges or self.graph or "corpus" in values):
             raise InputError("Give the graph, with --edges or --graph.")
-        fixed = [f.name for group in (Cleaning, EdgeColumns, Reading) for f in fields(group)]
-        clashes = [flag(name) for name in ("edges", "nodes", *fixed) if name in values]
-        others = [
-            flag(name)
-            for name in ("edges", "graph", "nodes", "features", "directed", "walks", "length")
-            if name in values
-        ]
+        fixed = ["edges", "nodes", *names_of(Cleaning, EdgeColumns, Reading)]
+        clashes = [flag(name) for name in fixed if name in values]
+        in_a_corpus = ("edges", "graph", "nodes", "features", "directed", "walks", "length")
+        others = [flag(name) for name in in_a_corpus if name in values]
         if "corpus" in values and others:
             raise InputError(f"--corpus has the nodes and the walks. Leave out {others[0]}.")
         for one in self.edges or []:
@@ -95,21 +92,12 @@ def source_of(role: str, values: Values) -> Source | None:
 
 def open_graph(values: Values) -> Graph:
     if "corpus" in values:
-        return Graph.from_walks(
-            Source(
-                values["corpus"],
-                id_column=values.get("id_column"),
-                **Reading.pick(values).settings(),
-            )
-        )
+        reading = Reading.pick(values).settings() | {"id_column": values.get("id_column")}
+        return Graph.from_walks(Source(values["corpus"], **reading))
     if "graph" in values:
         graph = Graph.load(values["graph"])
         return graph.with_features(source_of("features", values)) if "features" in values else graph
-    options = {
-        name: value
-        for group in (Cleaning, EdgeColumns, Reading)
-        for name, value in group.pick(values).settings().items()
-    }
+    options = {n: values[n] for n in names_of(Cleaning, EdgeColumns, Reading) if n in values}
     options["exclude_nodes"] = source_of("exclude_nodes", values)
     edges = [edge_source(one) for one in values["edges"]]
     return Graph.from_edges(

@@ -4,7 +4,7 @@ import logging
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -12,10 +12,10 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from graphlab_spark.cli.inputs import Values, open_graph, source_of
-from graphlab_spark.cli.steps import STEPS, Step
+from graphlab_spark.cli.steps import GRAPH_OPTIONS, STEPS, Step
 from graphlab_spark.engine.execution import Execution
 from graphlab_spark.errors import GraphLabError, InputError, suggestion
-from graphlab_spark.options import require_known
+from graphlab_spark.options import names_of, require_known
 from graphlab_spark.run.computation import RunResult
 from graphlab_spark.run.course import default_work_dir
 
@@ -43,20 +43,15 @@ class Pipeline:
         graph = open_graph(self.graph)
         if len(self.steps) > 1 and "graph" not in self.graph:
             log.info("Building the graph, once for all steps")
-            graph = graph.built(self._execution_for_build(spark))
+            execution = Execution.pick(self.execution)
+            work_dir = execution.work_dir or default_work_dir(spark, self.steps[0][2]["out"])
+            graph = graph.built(replace(execution, work_dir=work_dir))
         for name, step, values in self.steps:
             log.info("Step %s", name)
             features = source_of("features", values)
             own = graph.with_features(features) if features else graph
             finished = step.run({**self.execution, **values}, own, keeps_current=True)
             on_finished(finished, values["out"])
-
-    def _execution_for_build(self, spark: SparkSession) -> Execution:
-        execution = Execution.pick(self.execution)
-        return replace(
-            execution,
-            work_dir=execution.work_dir or default_work_dir(spark, self.steps[0][2]["out"]),
-        )
 
 
 def load(path: str, settings: list[str]) -> Pipeline:
@@ -76,10 +71,10 @@ def load(path: str, settings: list[str]) -> Pipeline:
             raise InputError("There are no steps. Start each with [[steps]].")
     with _within(f"{path}, [execution]"):
         execution = _filled(_section(document, "execution"), variables)
-        require_known(execution, [declared.name for declared in fields(Execution)])
+        require_known(execution, names_of(Execution))
     with _within(f"{path}, [graph]"):
         graph = _filled(_section(document, "graph"), variables)
-        require_known(graph, _STEPS["build"].graph_option_names())
+        require_known(graph, GRAPH_OPTIONS)
         _STEPS["build"].check(graph | execution | {"out": "unused"})
     steps = []
     for number, given in enumerate(document["steps"], 1):
@@ -99,7 +94,7 @@ def _step(values: dict[str, Any], graph: Values, number: int) -> tuple[str, Step
     if not isinstance(command, str) or command not in _STEPS:
         raise InputError(f"`command` is {command!r}. {suggestion(str(command), _STEPS)}")
     step, name = _STEPS[command], str(values.pop("name", f"{number}-{command}"))
-    for option in values.keys() & {*step.graph_option_names(), "corpus"} - set(_SHARED_BY_TABLES):
+    for option in values.keys() & {*GRAPH_OPTIONS, "corpus"} - set(_SHARED_BY_TABLES):
         if not option.startswith(("feature", "text_column")):
             raise InputError(f"All steps share one graph, so `{option}` does not belong in a step.")
     values = {option: graph[option] for option in _SHARED_BY_TABLES if option in graph} | values

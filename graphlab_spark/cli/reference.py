@@ -3,8 +3,9 @@
 import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import Field, fields
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
+from graphlab_spark.caller import choices_of
 from graphlab_spark.cli.app import Exporting, Variables
 from graphlab_spark.cli.planning import PLAN
 from graphlab_spark.cli.spark import Connection
@@ -48,12 +49,11 @@ def _summary(group: type) -> str:
 def _table(options: Iterable[Field[Any]]) -> str:
     rows = ["| option | default | meaning |", "|---|---|---|"]
     for declared in options:
-        choices = [k for k in (declared.type, *get_args(declared.type)) if get_origin(k) is Literal]
         limits = [
             f"{word.replace('_', ' ')} {bound:,}"
             for word, bound in declared.metadata["bounds"].items()
         ]
-        limits += [", ".join(get_args(kind)) for kind in choices]
+        limits += filter(None, [", ".join(choices_of(declared))])
         default = "" if declared.default is None else str(declared.default).lower()
         meaning = declared.metadata["help"] + f" ({'; '.join(limits)})" * bool(limits)
         rows.append(f"| `{flag(declared.name)}` | {default} | {meaning} |")

@@ -29,13 +29,14 @@ from graphlab_spark.errors import InputError, suggestion
 from graphlab_spark.evaluation.evaluate import Protocol
 from graphlab_spark.io.reading.source import EdgeColumns, NodeColumns, Reading
 from graphlab_spark.methods.method import Method
-from graphlab_spark.options import Options, flag, require_known
+from graphlab_spark.options import Options, flag, names_of, require_known
 from graphlab_spark.ranking.pagerank import PageRank
 from graphlab_spark.report.page import render
 from graphlab_spark.run.computation import Computation, OutputOptions, RunResult
 from graphlab_spark.walks.walk import Walks
 
 GRAPH_GROUPS = (GraphInputs, Cleaning, EdgeColumns, NodeColumns, Reading)
+GRAPH_OPTIONS = [*names_of(*GRAPH_GROUPS), *per_input_options(names_of(*GRAPH_GROUPS))]
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Step:
     def method_fields(self) -> dict[str, list[tuple[str, Field[Any]]]]:
         """For each option of any method, the methods that have it."""
         found: dict[str, list[tuple[str, Field[Any]]]] = {}
-        taken = {declared.name for group in self.groups for declared in fields(group)}
+        taken = names_of(*self.groups)
         for method in self.methods:
             for declared in fields(method):
                 if declared.name not in taken:
@@ -63,13 +64,8 @@ class Step:
         return found
 
     def option_names(self) -> list[str]:
-        names = [declared.name for group in self.groups for declared in fields(group)]
-        choice = ["method"] * (len(self.methods) > 1)
+        names, choice = names_of(*self.groups), ["method"] * (len(self.methods) > 1)
         return [*names, *choice, *self.method_fields(), *per_input_options(names)]
-
-    def graph_option_names(self) -> list[str]:
-        names = [declared.name for group in GRAPH_GROUPS for declared in fields(group)]
-        return [*names, *per_input_options(names)]
 
     def method_help(self) -> str:
         names = [method.name for method in self.methods]

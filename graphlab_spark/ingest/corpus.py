@@ -14,7 +14,7 @@ from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.graph.numbering import number_nodes
-from graphlab_spark.ingest.encoders import Columns, Encoder
+from graphlab_spark.ingest.encoders import Columns, Encoder, with_large_strings
 from graphlab_spark.ingest.statistics import InputStats
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import mix_all, starts
@@ -32,10 +32,7 @@ class WalkEncoder(Encoder):
 
     def prepare(self, columns: Columns, stats: InputStats) -> pa.Table:
         lengths = pc.list_value_length(columns["walk"]).fill_null(0).to_numpy()
-        flat = {name: column.flatten() for name, column in columns.items()}
-        flat = {
-            n: c.cast(pa.large_string()) if c.type == pa.string() else c for n, c in flat.items()
-        }
+        flat = {name: with_large_strings(column.flatten()) for name, column in columns.items()}
         if len(flat.get("types", flat["walk"])) != len(flat["walk"]):
             raise InputError("The corpus must have as many `types` as ids in each `walk`.")
         is_first, firsts = np.zeros(lengths.sum(), bool), starts(lengths)[:-1][lengths > 0]

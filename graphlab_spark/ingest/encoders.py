@@ -274,10 +274,11 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[Columns]:
 
 def _columns(batches: list[pa.RecordBatch]) -> Columns:
     table = pa.Table.from_batches(batches)
-    return {
-        name: (c.cast(pa.large_string()) if c.type == pa.string() else c).combine_chunks()
-        for name, c in zip(table.column_names, table.columns, strict=True)
-    }
+    return {name: with_large_strings(table[name]).combine_chunks() for name in table.column_names}
+
+
+def with_large_strings(values: pa.Array) -> pa.Array:
+    return values.cast(pa.large_string()) if values.type == pa.string() else values
 
 
 def _row_hashes(chunk: pa.Table, stats: InputStats) -> Array:

@@ -14,7 +14,7 @@ from graphlab_spark.engine.spark import session
 from graphlab_spark.engine.spark.failures import explained
 from graphlab_spark.engine.spark.inputs import SavedChunks, save_chunks
 from graphlab_spark.engine.spark.workspace import Workspace
-from graphlab_spark.errors import InputError, without_credentials
+from graphlab_spark.errors import InputError, abridged, without_credentials
 from graphlab_spark.graph.ids import IdScheme, is_number
 from graphlab_spark.graph.store import require_count
 from graphlab_spark.ingest.encoders import Encoder, LabelEncoder
@@ -43,14 +43,9 @@ class Input:
     @staticmethod
     def of(table: SourceTable, encoder: Encoder) -> "Input":
         described = table.source.describe()
-        read_as = _some(
-            [
-                ours if theirs == ours else f"{theirs} as {ours}"
-                for ours, theirs in table.used.items()
-            ]
-        )
-        unused = f"; not used: {_some(table.unused)}" if table.unused else ""
-        log.info("%s: %s, with %s%s", table.role.capitalize(), described, read_as, unused)
+        used = [ours if ours == name else f"{name} as {ours}" for ours, name in table.used.items()]
+        unused = f"; not used: {abridged(table.unused)}" if table.unused else ""
+        log.info("%s: %s, with %s%s", table.role.capitalize(), described, abridged(used), unused)
         facts = {"source": described, "columns": table.used, **table.facts}
         if table.source.where:
             facts["where"] = without_credentials(table.source.where)
@@ -94,10 +89,6 @@ def read_once(workspace: Workspace, inputs: list[Input]) -> None:
                 require_count(*table.saved_count, stats.rows)
             table.chunks = chunks
             table.facts |= {"rows": stats.rows, "fingerprint": f"{stats.fingerprint:016x}"}
-
-
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:8]) + (f" and {len(items) - 8:,} more" if len(items) > 8 else "")
 
 
 def arrow_type(table: SourceTable, column: str) -> pa.DataType:

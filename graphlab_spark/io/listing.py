@@ -52,7 +52,7 @@ def tails(spark: SparkSession, files: list[str], count: int) -> dict[str, bytes]
         return {unquote(path): bytes(tail) for path, tail in rows}
     store = open_path(spark, files[0])[0]
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return dict(zip(files, pool.map(lambda file: store.tail(file, count), files), strict=True))
+        return dict(zip(files, pool.map(lambda file: store.read(file, count), files), strict=True))
 
 
 def first_file(spark: SparkSession, path: str) -> str | None:

@@ -28,15 +28,20 @@ def in_directory(files: Files, directory: str) -> Manifest | None:
     return parse(files.read(path)) if files.exists(path) else None
 
 
+def in_backticks(name: str) -> str:
+    """Any text as one name in Spark SQL."""
+    return f"`{name.replace('`', '``')}`"
+
+
 def quoted_table(name: str) -> str:
-    """Each part of a dotted name in backticks, so that it stays a name in SQL."""
-    parts = re.findall(r"`((?:[^`]|``)+)`|([^.]+)", name)
-    return ".".join(f"`{quoted or plain.replace('`', '``')}`" for quoted, plain in parts)
+    """The SQL name for "table:db.name", with each of its parts in backticks."""
+    parts = re.findall(r"`((?:[^`]|``)+)`|([^.]+)", name.removeprefix(TABLE_PREFIX))
+    return ".".join(f"`{quoted}`" if quoted else in_backticks(plain) for quoted, plain in parts)
 
 
 def delta_table(path: str) -> str:
     """The name of the Delta table in a directory."""
-    return f"delta.`{path.replace('`', '``')}`"
+    return f"delta.{in_backticks(path)}"
 
 
 def parse(text: str | bytes) -> Manifest | None:

@@ -26,15 +26,10 @@ def render(manifest: Manifest, report_data: dict[str, Any]) -> str:
     sections += [
         _section(title, reading, as_html(table)) for title, reading, table in _tables(manifest)
     ]
-    scores = (
-        _section(
-            "Scores",
-            "The mean over the splits, ± the standard deviation.",
-            as_html(score_table(manifest)),
-        )
-        if "scores" in manifest
-        else ""
-    )
+    scores = ""
+    if "scores" in manifest:
+        reading = "The mean over the splits, ± the standard deviation."
+        scores = _section("Scores", reading, as_html(score_table(manifest)))
     return Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         title=escape(manifest["command"] + f" · {method}" * bool(method)),
         subtitle=escape(
@@ -83,11 +78,11 @@ def _section(title: str, reading: str, body: str) -> str:
 @cache
 def _chart_library() -> str:
     """Vega-Lite. Bundling it takes over a second, so it is kept beside the compiled kernels."""
-    import vl_convert
-
     kept = Path(__file__).with_name("__pycache__") / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return kept.read_text("utf-8")
+    import vl_convert
+
     bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(OSError):
         kept.parent.mkdir(exist_ok=True)

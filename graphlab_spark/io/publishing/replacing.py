@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructField
 
 from graphlab_spark.errors import InputError
-from graphlab_spark.io.manifests import Manifest, delta_table
+from graphlab_spark.io.manifests import Manifest, delta_table, in_backticks
 from graphlab_spark.io.publishing import properties
 from graphlab_spark.io.publishing.properties import PROPERTY
 
@@ -53,9 +53,9 @@ class Replacement:
         for key, value in (settings | properties.of_manifest(self.manifest, "delta")).items():
             writer = writer.tableProperty(key, value)
         if partitions:
-            writer = writer.partitionedBy(*map(_quoted, partitions))
+            writer = writer.partitionedBy(*map(in_backticks, partitions))
         if clusters:
-            writer = writer.clusterBy(*map(_quoted, clusters))
+            writer = writer.clusterBy(*map(in_backticks, clusters))
         try:
             writer.createOrReplace()
         except (PySparkException, Py4JError) as error:
@@ -71,7 +71,7 @@ class Replacement:
         required = [n for n, f in self.columns.items() if not f.nullable and n not in self.dropped]
         keys = (re.sub(r"\W", "_", name.lower()) for name in required)
         return {
-            f"delta.constraints.{key}_not_null": f"{_quoted(name)} IS NOT NULL"
+            f"delta.constraints.{key}_not_null": f"{in_backticks(name)} IS NOT NULL"
             for key, name in zip(keys, required, strict=True)
         }
 
@@ -87,10 +87,10 @@ class Replacement:
             return
         for field in self.rows.schema:
             if field.name not in self.columns:
-                self._alter(f"ADD COLUMN {_quoted(field.name)} {_iceberg_type(field)}")
+                self._alter(f"ADD COLUMN {in_backticks(field.name)} {_iceberg_type(field)}")
         self._overwrite(self._with_nulls(self.rows, self.dropped))
         for name in self.dropped if not self._iceberg_is_laid_out() else ():
-            self._alter(f"DROP COLUMN {_quoted(name)}")
+            self._alter(f"DROP COLUMN {in_backticks(name)}")
 
     def _replace_iceberg(self, retyped: str) -> None:
         """Iceberg's REPLACE keeps the properties, but not the partitioning or the sort order."""
@@ -133,7 +133,3 @@ class Replacement:
 
 def _iceberg_type(field: StructField) -> str:
     return re.sub(r"\b(tiny|small)int\b", "int", field.dataType.simpleString())
-
-
-def _quoted(column: str) -> str:
-    return f"`{column.replace('`', '``')}`"

@@ -28,7 +28,7 @@ class TablePublication(Destination):
         self._lease: Lease | None = None
         self._path: str | None = None
         if out.startswith(TABLE_PREFIX):
-            self._table, self.name = quoted_table(self._given), _full_name(spark, self._given)
+            self._table, self.name = quoted_table(out), _full_name(spark, out)
         elif provider == "delta":
             self._path = open_path(spark, out)[1]
             self._table = self.name = manifests.delta_table(self._path)
@@ -136,9 +136,9 @@ def _is_catalog(spark: SparkSession, name: str) -> bool:
     return bool(setting(spark, f"spark.sql.catalog.{name}"))
 
 
-def _full_name(spark: SparkSession, given: str) -> str:
+def _full_name(spark: SparkSession, out: str) -> str:
     """The same for every way to spell the name of one table."""
-    parts = quoted_table(given).lower().strip("`").split("`.`")
+    parts = quoted_table(out).lower().strip("`").split("`.`")
     if len(parts) == 1:
         parts.insert(0, spark.catalog.currentDatabase())
     if len(parts) == 2 and not _is_catalog(spark, parts[0]):

@@ -8,7 +8,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from graphlab_spark.errors import InputError, suggestion
+from graphlab_spark.errors import InputError, abridged, suggestion
+from graphlab_spark.io.manifests import in_backticks
 from graphlab_spark.io.reading import names
 from graphlab_spark.io.reading.source import Source, flag_for
 from graphlab_spark.options import flag
@@ -56,7 +57,7 @@ class SourceTable:
         return InputError(f"{self.subject} {problem}")
 
     def warn_unused(self, columns: list[str], advice: str) -> None:
-        shown = ", ".join(map(repr, columns[:8])) + ", ..." * (len(columns) > 8)
+        shown = abridged(list(map(repr, columns)))
         log.warning("%s have column(s) that are not used: %s. %s", self.subject, shown, advice)
 
     def warn_of_rivals(self, ours: str, usual: tuple[str, ...], option: str) -> None:
@@ -115,12 +116,12 @@ class SourceTable:
 
     def missing(self, what: str, *options: str) -> InputError:
         flags = " and ".join(flag_for(self.role, name) for name in options)
-        shown = ", ".join(self.raw.columns[:12]) + ", ..." * (len(self.raw.columns) > 12)
+        shown = abridged(self.raw.columns, 12)
         return self.error(f"have no obvious {what} among their columns ({shown}). Give {flags}.")
 
 
 def quoted(name: str) -> Column:
-    return F.col("`" + name.replace("`", "``") + "`")
+    return F.col(in_backticks(name))
 
 
 def edge_columns(table: SourceTable) -> SourceTable:

@@ -66,7 +66,7 @@ def _from_name(spark: SparkSession, source: Source, role: str) -> SourceTable:
     if not path.strip():
         raise InputError(f"The path of the {role} is empty.")
     if path.startswith(TABLE_PREFIX):
-        return SourceTable(role, source, spark.table(quoted_table(path.removeprefix(TABLE_PREFIX))))
+        return SourceTable(role, source, spark.table(quoted_table(path)))
     if is_connect(spark) and ":" not in path:  # The server has another working directory.
         store, full = open_path(spark, path)
         path = full if store.exists(full) else path

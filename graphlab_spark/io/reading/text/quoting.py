@@ -23,9 +23,8 @@ class Dialect:
 
     delimiter: str
     quote: str = ""
-    escapes: tuple[
-        str, ...
-    ] = ()  # What may stand before a quote in a quoted field, likeliest first.
+    # What may stand before a quote in a quoted field, likeliest first.
+    escapes: tuple[str, ...] = ()
 
     def regular(self, escape: str) -> str:
         """Matches a line as a CSV writer makes it, with quotes only around whole fields."""
