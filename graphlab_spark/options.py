@@ -3,30 +3,36 @@
 The field gives the Python keyword, the flag, the range check and the help text.
 """
 
-import math
-import numbers
-import operator
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
-from types import UnionType
-from typing import Any, Literal, Self, Union, get_args, get_origin
+from functools import cache
+from typing import Annotated, Any, Self
+
+import numpy as np
 
 from graphlab_spark.caller import OPTION_GROUPS, for_python
 from graphlab_spark.errors import InputError, suggestion
 
-_BOUNDS = {
-    "above": operator.gt,
-    "at_least": operator.ge,
-    "below": operator.lt,
-    "at_most": operator.le,
+_BOUNDS = {"above": "gt", "at_least": "ge", "below": "lt", "at_most": "le"}
+# What a value must be, for each of pydantic's kinds of error.
+_EXPECTED = {
+    "bool_type": "true or false",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "finite_number": "a number",
+    "string_type": "text",
+    "greater_than": "above {above:,}",
+    "greater_than_equal": "at least {at_least:,}",
+    "less_than": "below {below:,}",
+    "less_than_equal": "at most {at_most:,}",
 }
 _HOMES = {
     "Source": "the table that it describes, with gl.Source(table, ...)",
     "Cleaning": "gl.Graph.from_edges",
     "Execution": "gl.Execution, and pass that as `execution`",
 }
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
 def option(default: Any, help: str, **bounds: float) -> Any:
@@ -55,9 +61,8 @@ class Options:
     @for_python
     def __post_init__(self) -> None:
         for declared in fields(self):
-            object.__setattr__(
-                self, declared.name, _checked(declared, getattr(self, declared.name))
-            )
+            value = _checked(declared, getattr(self, declared.name))
+            object.__setattr__(self, declared.name, value)
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
@@ -91,47 +96,34 @@ def require_known(names: Iterable[str], known: list[str]) -> None:
 
 
 def _checked(declared: Field[Any], value: Any) -> Any:
-    kinds = get_args(declared.type) if _is_union(declared.type) else (declared.type,)
-    if Any in kinds or (value is None and type(None) in kinds):
+    # Options that a worker makes come from our code, so it is spared the import of pydantic.
+    if declared.type is Any or value is declared.default or "pyspark.worker" in sys.modules:
         return value
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    if (
-        declared.name.endswith("_columns")
-        and isinstance(value, Iterable)
-        and not isinstance(value, str)
-    ):
+    from pydantic import ValidationError
+
+    is_list = isinstance(value, Iterable) and not isinstance(value, str)
+    if is_list and declared.name.endswith("_columns"):
         value = ",".join('"' + str(name).replace('"', '""') + '"' for name in value)
-    kind = next((kind for kind in kinds if _is_a(value, kind)), None)
-    if kind is None:
-        raise InputError(f"{spelled(declared.name)} must be {_describe(kinds[0])}, not {value!r}.")
-    for word, bound in declared.metadata["bounds"].items():
-        if not _BOUNDS[word](value, bound):
-            raise InputError(
-                f"{spelled(declared.name)} must be {word.replace('_', ' ')} {bound:,}, not {value}."
-            )
-    return kind(value) if kind in (int, float) else value
+    elif isinstance(value, os.PathLike | np.generic):
+        value = value.item() if isinstance(value, np.generic) else os.fspath(value)
+    try:
+        return _validator(declared).validate_python([value])[0]
+    except ValidationError as error:
+        problem = error.errors()[0]
+        expected = _EXPECTED.get(problem["type"], "").format(**declared.metadata.get("bounds", {}))
+        expected = expected or problem["msg"].removeprefix("Input should be ")
+        raise InputError(f"{spelled(declared.name)} must be {expected}, not {value!r}.") from None
 
 
-def _is_union(kind: Any) -> bool:
-    return get_origin(kind) in (Union, UnionType)
+@cache
+def _validator(declared: Field[Any]) -> Any:
+    """It takes a list of values, since pydantic allows no settings for a bare dataclass."""
+    import pydantic
 
-
-def _is_a(value: Any, kind: Any) -> bool:
-    if get_origin(kind) is Literal:
-        return value in get_args(kind)
-    if kind is int:
-        return isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if kind is float:
-        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-        return is_number and math.isfinite(value)
-    return isinstance(value, get_origin(kind) or kind)
-
-
-def _describe(kind: Any) -> str:
-    if get_origin(kind) is Literal:
-        return "one of " + ", ".join(get_args(kind))
-    return _KINDS.get(kind) or f"a {kind.__name__}"
+    bounds: Any = {_BOUNDS[word]: at for word, at in declared.metadata.get("bounds", {}).items()}
+    config = pydantic.ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
+    kind: Any = Annotated[declared.type, pydantic.Field(**bounds)]
+    return pydantic.TypeAdapter(list[kind], config=config)
 
 
 def named_numbers(given: Any) -> list[tuple[Any, float]]:

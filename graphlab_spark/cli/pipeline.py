@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from pydantic import BaseModel, Field, ValidationError
 from pyspark.sql import SparkSession
 
 from graphlab_spark.cli.inputs import Values, open_graph, source_of
@@ -31,6 +32,15 @@ class _Placeholders(Template):
     pattern = (
         r"\$(?:(?P<escaped>\$)(?=\{)|\{(?P<braced>[\w.-]+)\}|(?P<named>(?!))|(?P<invalid>(?!)))"  # type: ignore[assignment]
     )
+
+
+class _Document(BaseModel):
+    """The sections of a pipeline file."""
+
+    vars: dict[str, Any] = {}
+    graph: dict[str, Any] = {}
+    execution: dict[str, Any] = {}
+    steps: list[dict[str, Any]] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -57,27 +67,31 @@ class Pipeline:
 def load(path: str, settings: list[str]) -> Pipeline:
     """Read and check the whole file. `settings` are NAME=VALUE."""
     try:
-        document = tomllib.loads(Path(path).read_text("utf-8-sig"))
+        sections = tomllib.loads(Path(path).read_text("utf-8-sig"))
     except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"Could not read {path} as TOML in UTF-8: {error}") from None
     with _within(path):
-        require_known(document, ["vars", "graph", "execution", "steps"])
-        variables = {name: str(value) for name, value in _section(document, "vars").items()}
+        require_known(sections, list(_Document.model_fields))
+        try:
+            document = _Document.model_validate(sections)
+        except ValidationError as error:
+            if (name := error.errors()[0]["loc"][0]) == "steps":
+                raise InputError("There must be steps. Start each with [[steps]].") from None
+            raise InputError(f"`{name}` must be a table: start it with [{name}].") from None
+        variables = {name: str(value) for name, value in document.vars.items()}
         for setting in settings:
             if "=" not in setting:
                 raise InputError(f"--set takes NAME=VALUE, not {setting!r}.")
         variables |= dict(setting.split("=", 1) for setting in settings)
-        if not document.get("steps") or not isinstance(document["steps"], list):
-            raise InputError("There are no steps. Start each with [[steps]].")
     with _within(f"{path}, [execution]"):
-        execution = _filled(_section(document, "execution"), variables)
+        execution = _filled(document.execution, variables)
         require_known(execution, names_of(Execution))
     with _within(f"{path}, [graph]"):
-        graph = _filled(_section(document, "graph"), variables)
+        graph = _filled(document.graph, variables)
         require_known(graph, GRAPH_OPTIONS)
         _STEPS["build"].check(graph | execution | {"out": "unused"})
     steps = []
-    for number, given in enumerate(document["steps"], 1):
+    for number, given in enumerate(document.steps, 1):
         with _within(f"{path}, step {number}"):
             steps.append(_step(_filled(given, variables), graph, number))
             name, _, values = steps[-1]
@@ -102,13 +116,7 @@ def _step(values: dict[str, Any], graph: Values, number: int) -> tuple[str, Step
     return name, step, values
 
 
-def _section(document: dict[str, Any], name: str) -> dict[str, Any]:
-    if not isinstance(section := document.get(name, {}), dict):
-        raise InputError(f"`{name}` must be a table: start it with [{name}].")
-    return section
-
-
-def _filled(table: Any, variables: Mapping[str, str]) -> dict[str, Any]:
+def _filled(table: Values, variables: Mapping[str, str]) -> dict[str, Any]:
     """With variables filled in, and keys as Python spells them."""
 
     def fill(key: str, value: Any) -> Any:
@@ -135,8 +143,6 @@ def _filled(table: Any, variables: Mapping[str, str]) -> dict[str, Any]:
             )
             raise InputError(f"`{key}` uses ${{{name}}}, which is not set. {way_out}") from None
 
-    if not isinstance(table, dict):
-        raise InputError("A step must be a table: start it with [[steps]].")
     filled = {key.replace("-", "_"): fill(key, value) for key, value in table.items()}
     if "edges" in filled and not isinstance(filled["edges"], list):
         filled["edges"] = [filled["edges"]]
