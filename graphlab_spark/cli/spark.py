@@ -6,23 +6,27 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
-from typing import Any
 
 import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
+from pyspark.find_spark_home import _find_spark_home
 from pyspark.sql import SparkSession
 
 from graphlab_spark.cli import resources
+from graphlab_spark.cli.inputs import Values
 from graphlab_spark.engine.spark import session
 from graphlab_spark.errors import GraphLabError, InputError, without_credentials
+from graphlab_spark.io.reading.opening import format_by_ending
+from graphlab_spark.io.reading.scan import may_scan
 from graphlab_spark.options import Options, option
 
+_LOCAL = re.compile(r"local(\[.*)?")
 _SMALL_FILE = 8 << 20
 _QUICK_START = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
 # For a local master, and only where nothing else sets them. None changes a result.
@@ -60,14 +64,14 @@ def start(connection: Connection, is_light: bool = False) -> SparkSession:
     if master and master.startswith("sc://"):
         return SparkSession.builder.remote(master).getOrCreate()
     if "PYSPARK_GATEWAY_PORT" not in os.environ:
-        _launch_jvm(connection.verbose, is_light)
+        _launch_jvm(connection.verbose, is_light and _will_be_local(master))
     elif master:
         raise InputError("Under spark-submit, give --master to spark-submit, before the job file.")
     SparkContext._ensure_initialized()
     conf = SparkConf().setIfMissing("spark.app.name", "graphlab-spark")
     if master:
         conf.setMaster(master)
-    if re.fullmatch(r"local(\[.*)?", conf.get("spark.master") or "local"):
+    if _LOCAL.fullmatch(conf.get("spark.master") or "local"):
         for key, value in LOCAL_SETTINGS.items():
             conf.setIfMissing(key, value)
     else:
@@ -79,19 +83,29 @@ def start(connection: Connection, is_light: bool = False) -> SparkSession:
     return spark
 
 
-def is_light_for_spark(values: Mapping[str, Any]) -> bool:
-    """A guess, before Spark starts, that few rows will pass through it. It only picks JVM flags."""
+def is_light_for_spark(values: Values) -> bool:
+    """Whether few rows will pass through the JVM. It is a guess that only picks the JVM's flags."""
 
-    def is_light(name: str, path: object) -> bool:
+    def is_light(role: str, path: object) -> bool:
         if not isinstance(path, str) or not os.path.exists(path):  # noqa: PTH110  Any text is safe.
             return False
-        is_scanned = name != "features" and path.endswith(".parquet") and "where" not in values
+        where = values.get("where" if role == "edges" else f"{role}_where")
+        is_scanned = role != "features" and may_scan(format_by_ending(Path(path).name), where)
         return is_scanned or (Path(path).is_file() and Path(path).stat().st_size < _SMALL_FILE)
 
     inputs = [("edges", path) for path in values.get("edges", [None])]
-    inputs += [(name, values[name]) for name in ("labels", "features") if name in values]
+    inputs += [(role, values[role]) for role in ("labels", "features") if role in values]
     is_local = ":" not in values["out"] + values.get("work_dir", "")
     return is_local and "previous" not in values and all(starmap(is_light, inputs))
+
+
+def _will_be_local(master: str | None) -> bool:
+    """Before the JVM starts. False if any of the places where Spark looks might name a cluster."""
+    if master:
+        return bool(_LOCAL.fullmatch(master))
+    conf = os.environ.get("SPARK_CONF_DIR") or f"{_find_spark_home()}/conf"
+    has_settings = any(Path(conf, n).exists() for n in ("spark-defaults.conf", "spark-env.sh"))
+    return not (has_settings or {"MASTER", "PYSPARK_SUBMIT_ARGS"} & os.environ.keys())
 
 
 def _launch_jvm(verbose: bool, is_light: bool) -> None:

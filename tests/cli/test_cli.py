@@ -11,6 +11,7 @@ from support import planted
 
 import graphlab_spark as gl
 from graphlab_spark.cli import main
+from graphlab_spark.cli.spark import _will_be_local
 from graphlab_spark.files import open_path
 
 ROOT = Path(__file__).parents[2]
@@ -124,3 +125,26 @@ def test_missing_or_unsuitable_java_gets_one_sentence(tmp_path, version):
     assert done.returncode == 1
     assert len(done.stderr.splitlines()) == 1
     assert "needs Java 17 or 21" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("master", "site", "is_quick"),
+    [
+        (None, None, True),
+        ("local[2]", "spark-defaults.conf", True),
+        ("yarn", None, False),
+        (None, "spark-defaults.conf", False),
+        (None, "spark-env.sh", False),
+        (None, "PYSPARK_SUBMIT_ARGS", False),
+    ],
+)
+def test_quick_start_flags_are_never_given_to_a_cluster(
+    tmp_path, monkeypatch, master, site, is_quick
+):
+    environment = {"SPARK_CONF_DIR": str(tmp_path)}
+    if site == "PYSPARK_SUBMIT_ARGS":
+        environment[site] = "--master yarn pyspark-shell"
+    elif site:
+        (tmp_path / site).touch()
+    monkeypatch.setattr("os.environ", environment)
+    assert _will_be_local(master) == is_quick

@@ -82,7 +82,7 @@ def _from_name(spark: SparkSession, source: Source, role: str) -> SourceTable:
         return SourceTable(role, source, spark.read.format(kind).load(path), facts={"format": kind})
     first = listing.first_file(spark, path)
     name = (first or "").rpartition("/")[2].lower()
-    kind = kind or (_by_ending(name) if first else "parquet")
+    kind = kind or (format_by_ending(name) if first else "parquet")
     if kind == "parquet":
         frame = read_parquet(spark, path, first)
     elif kind == "orc":
@@ -99,7 +99,7 @@ def _from_name(spark: SparkSession, source: Source, role: str) -> SourceTable:
     return table
 
 
-def _by_ending(name: str) -> str | None:
+def format_by_ending(name: str) -> str | None:
     endings = [
         ending for ending in name.split(".")[1:] if f".{ending}" not in incomplete.COMPRESSED
     ]

@@ -41,16 +41,11 @@ def lines_above_data(
     for file in files:
         if file in sampled or _mounted(table, file):
             head = _head(table, file, codec, skip_rows + _HEAD_LINES)
-            above.update(
-                head[
-                    : skip_rows
-                    + _data_start(table, file.rpartition("/")[2], head[skip_rows:], found)
-                ]
-            )
+            above.update(head[: skip_rows + _data_start(table, file, head[skip_rows:], found)])
     return above
 
 
-def _data_start(table: SourceTable, name: str, head: list[str], found: layout.Layout) -> int:
+def _data_start(table: SourceTable, file: str, head: list[str], found: layout.Layout) -> int:
     rows = layout.data_rows(head, found.dialect)
     if not rows:
         return 0
@@ -61,7 +56,7 @@ def _data_start(table: SourceTable, name: str, head: list[str], found: layout.La
             return place + 1
         if len(row) >= len(found.columns):  # Only shorter rows can be titles.
             break
-    line = head[min(rows)]
+    line, name = head[min(rows)], file.rpartition("/")[2]
     if len(first) == 1 < len(found.columns) and any(mark in line for mark in DELIMITERS):
         difference = f"another delimiter than {found.dialect.delimiter!r}"
     elif header and sorted(cell.casefold() for cell in first) == sorted(header):
