@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 
 import pandas as pd
 import pytest
@@ -18,11 +19,11 @@ def home(tmp_path_factory):
     return home
 
 
-def test_executors_need_only_the_packed_environment(home):
+def test_executors_need_only_the_slim_archive(home):
     write_inputs(home)
     step = as_step(CLASSIFIERS[1], "labels.parquet", "out")
     (home / "job.toml").write_text(pipeline({"edges": "edges.parquet"}, 2, [step]))
-    job = ["--archives", "environment.tar.gz#environment", ROOT / "jobs/run.py", "job.toml"]
+    job = ["--archives", "executors.tar.gz#environment", ROOT / "jobs/run.py", "job.toml"]
     pythons = {
         "PYSPARK_DRIVER_PYTHON": sys.executable,
         "PYSPARK_PYTHON": "./environment/bin/python",
@@ -34,6 +35,9 @@ def test_executors_need_only_the_packed_environment(home):
         assert driver.wait(900) == 0, (home / "log").read_text()[-3000:]
     assert_agrees(pd.read_parquet(home / "out"), CLASSIFIERS[1], 2)
     assert not list(home.glob(".*graphlab*"))
+    with tarfile.open(home / "executors.tar.gz") as archive:
+        shipped = {name.partition("site-packages/")[2] for name in archive.getnames()}
+    assert "numba" in shipped and not shipped & {"vl_convert", "duckdb", "cyclopts", "rich"}
 
 
 def test_the_demo_runs_from_the_wheel_and_from_git(home):
