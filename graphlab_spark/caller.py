@@ -1,4 +1,4 @@
-"""Errors and warnings as the caller would have them.
+"""Adapts errors and warnings to the caller, which is either Python or the command line.
 
 Messages are written once, with the command line's flags. Where Python is the caller, the flags
 become keywords, and what is logged as a warning becomes a Python warning.
@@ -56,14 +56,16 @@ def for_python(function: Callable[P, R]) -> Callable[P, R]:
     return called
 
 
-class _Listener(logging.Handler):
+class _WarningCollector(logging.Handler):
+    """Collects the warnings that are logged during one call from Python."""
+
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.heard: dict[str, None] = {}
+        self.messages: dict[str, None] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
         if _caller.get() in (self, None):  # Not a call that another thread is making.
-            self.heard[record.getMessage()] = None
+            self.messages[record.getMessage()] = None
 
 
 @contextmanager
@@ -71,18 +73,18 @@ def _from_python() -> Iterator[None]:
     if _caller.get() is not None:
         yield
         return
-    log, listener = logging.getLogger("graphlab_spark"), _Listener()
-    token = _caller.set(listener)
-    log.addHandler(listener)
+    log, collector = logging.getLogger("graphlab_spark"), _WarningCollector()
+    token = _caller.set(collector)
+    log.addHandler(collector)
     try:
         yield
     except GraphLabError as error:
         error.args = (in_python(str(error)),)
         raise
     finally:
-        log.removeHandler(listener)
+        log.removeHandler(collector)
         _caller.reset(token)
-        for message in listener.heard:
+        for message in collector.messages:
             warnings.warn(without_credentials(in_python(message)), GraphLabWarning, stacklevel=4)
 
 

@@ -21,6 +21,8 @@ _VOLUMES = "/Volumes/"
 
 
 class File(NamedTuple):
+    """One entry of a recursive listing."""
+
     name: str  # the path below the directory that was walked
     size: int
     modified: float  # in seconds since 1970
@@ -31,6 +33,8 @@ class Unreachable(OSError):
 
 
 class Files(ABC):
+    """The operations that we need of a file system. Paths are given in full, with their scheme."""
+
     @abstractmethod
     def exists(self, path: str) -> bool: ...
 

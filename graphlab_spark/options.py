@@ -28,6 +28,7 @@ _EXPECTED = {
     "less_than": "below {below:,}",
     "less_than_equal": "at most {at_most:,}",
 }
+# Where to give the options of these groups, for someone who gave them to another function.
 _HOMES = {
     "Source": "the table that it describes, with gl.Source(table, ...)",
     "Cleaning": "gl.Graph.from_edges",

@@ -1,4 +1,4 @@
-"""evaluate, as a job and as users call it."""
+"""The `evaluate` function, and the `Computation` behind it and the evaluate command."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Checks that stand between a finished job and its readers."""
+"""Quality gates: checks that a finished result must pass before it is published."""
 
 from dataclasses import dataclass
 from typing import Any

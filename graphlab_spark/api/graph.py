@@ -256,14 +256,14 @@ class Graph:
 
     def _summary(self) -> list[tuple[str, str]]:
         """What is known without running a job."""
-        plan, facts = self.spec, self.spec.stored or self._facts
+        spec, facts = self.spec, self.spec.stored or self._facts
         size = (
             f"{facts['nodes']:,} nodes, {facts['edges']:,} edges"
             if facts
             else "known after the first job"
         )
-        kind = "directed" if plan.directed else "undirected"
-        ids = str(plan.scheme.id_type) + ", with node types" * plan.scheme.typed
+        kind = "directed" if spec.directed else "undirected"
+        ids = str(spec.scheme.id_type) + ", with node types" * spec.scheme.typed
         sources = [(name, one.facts["source"]) for name, one in self.inputs.items()]
         return [("size", size), ("kind", kind), ("ids", ids), *sources]
 
@@ -298,6 +298,7 @@ def _node_input(table: SourceTable, scheme: IdScheme) -> Input:
 
 
 def _suspect_columns(edges: SourceTable) -> tuple[str, str] | None:
+    """The names of the two ends, if they suggest two kinds of node, such as user and item."""
     ends = edges.used["src"], edges.used["dst"]
     declared = edges.source.same_type or "src_type" in edges.columns
     return None if declared or names.name_one_thing(*ends) else ends

@@ -48,7 +48,7 @@ class Previous(Options):
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
-        """Only the shrink gate cannot do without the earlier manifest."""
+        """The earlier manifest is needed only by the shrink gate, which --max-shrink 1 turns off."""
         picked = super().pick(values)
         object.__setattr__(picked, "_needs_manifest", values.get("max_shrink") != 1)
         return picked

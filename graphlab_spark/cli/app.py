@@ -111,7 +111,7 @@ class Variables(Options):
 
 
 class _Start(NamedTuple):
-    """How a command gets its session. `spark` is told whether Spark will have little to do."""
+    """How a command gets its session. The argument of `spark` is `is_light_for_spark`."""
 
     connection: Connection
     spark: Callable[[bool], SparkSession]

@@ -1,4 +1,4 @@
-"""What a person or a scheduler's log sees: progress on standard error, results on output."""
+"""Prints progress on standard error, and results on standard output."""
 
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""Both main jobs on a generated graph, scored against its true classes."""
+"""The demo command: classifies and embeds a generated graph, and scores both."""
 
 import tempfile
 from pathlib import Path

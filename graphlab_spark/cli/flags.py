@@ -1,4 +1,4 @@
-"""Makes flags and their help of the declared options."""
+"""Turns the declared options into command-line flags with their help."""
 
 import inspect
 from collections.abc import Callable, Iterable

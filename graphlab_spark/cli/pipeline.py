@@ -45,6 +45,8 @@ class _Document(BaseModel):
 
 @dataclass(frozen=True)
 class Pipeline:
+    """A checked pipeline file. Each step has a name, a command and its options."""
+
     graph: Values
     execution: Values
     steps: list[tuple[str, Step, Values]]

@@ -70,7 +70,7 @@ def explain(values: Values, connection: Connection) -> str:
     figures, execution, method = Figures.pick(values), Execution.pick(values), PLAN.method(values)
     assert method is not None
     memory = session.machine_memory() // 2
-    places = Cluster(figures.executors or MAX_BLOCKS, figures.executor_cores, memory)
+    executors = Cluster(figures.executors or MAX_BLOCKS, figures.executor_cores, memory)
     if figures.node_count or figures.edge_count:
         size = figures.size(values.get("directed", False))
     else:
@@ -85,9 +85,9 @@ def explain(values: Values, connection: Connection) -> str:
         size = graph_size(graph.spec, {name: one.stats for name, one in inputs.items()})
         size = replace(size, classes=size.classes or figures.class_count)
         if not figures.executors:
-            places = cluster.describe(session_, workspace.machines, execution.workers)
+            executors = cluster.describe(session_, workspace.machines, execution.workers)
     planner = Planner(size, method.footprint, execution, method.one_task_reason())
-    return _describe(size, planner.plan(places), method.name)
+    return _describe(size, planner.plan(executors), method.name)
 
 
 def _describe(size: Size, plan: Plan, method: str) -> str:

@@ -1,4 +1,4 @@
-"""What our jobs ask of a cluster when they start the session. A site's own settings stay."""
+"""Spark settings that the command line asks of a cluster, where the site has made none."""
 
 import logging
 from functools import partial

@@ -30,6 +30,8 @@ class Scheduling(Options):
 
 
 class StatusFile:
+    """The file that --status-file names. Without that flag, it writes nothing."""
+
     def __init__(self, arguments: list[str]) -> None:
         # These are parsed apart from the rest, so that a mistyped command has a status too.
         parser = ArgumentParser(add_help=False, allow_abbrev=False)

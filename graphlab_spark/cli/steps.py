@@ -41,6 +41,8 @@ GRAPH_OPTIONS = [*names_of(*GRAPH_GROUPS), *per_input_options(names_of(*GRAPH_GR
 
 @dataclass(frozen=True)
 class Step:
+    """A command that runs on a graph, with its options and the methods that it offers."""
+
     name: str
     help: str
     computation: Callable[[Graph, Any, Values], Computation]

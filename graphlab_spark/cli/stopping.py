@@ -26,6 +26,8 @@ class Stopped(GraphLabError):
 
 
 class Signals:
+    """Handles Ctrl-C and SIGTERM while a command runs."""
+
     def __init__(self) -> None:
         self.received: signal.Signals | None = None
         self._spark: SparkSession | None = None

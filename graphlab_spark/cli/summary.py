@@ -1,4 +1,4 @@
-"""The few lines that end a command."""
+"""Prints a short summary of a finished run."""
 
 from graphlab_spark.cli.console import tell
 from graphlab_spark.io.manifests import Manifest

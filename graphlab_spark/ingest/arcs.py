@@ -13,6 +13,8 @@ from graphlab_spark.kernels import Array
 
 @dataclass(frozen=True)
 class ArcEncoder(Encoder):
+    """Turns the compressed rows of a saved graph into pairs of node positions."""
+
     weighted: bool = False
 
     @property

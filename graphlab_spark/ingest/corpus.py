@@ -1,4 +1,4 @@
-"""A graph that comes as walks: a saved corpus, ours or anyone's."""
+"""Encodes a corpus of ready-made walks, and builds a graph from its steps."""
 
 from dataclasses import dataclass
 

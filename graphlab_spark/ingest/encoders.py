@@ -22,6 +22,8 @@ Columns = dict[str, pa.Array]
 
 @dataclass(frozen=True)
 class Encoder(ABC):
+    """Checks batches of rows, and yields them as chunks. It returns their statistics."""
+
     scheme: IdScheme
     names: dict[str, str] = field(default_factory=dict)  # the user's name for each column
     encoding_flag: str | None = field(default=None, kw_only=True)  # if it came from a text file
@@ -54,12 +56,12 @@ class Encoder(ABC):
             return "(" + ", ".join(repr(column[at].as_py()) for column in columns.values()) + ")"
 
         way_out = "such as the row(s) {examples}. Fix them, or leave them out with --where."
-        stats.complain(
+        stats.record_bad_rows(
             f"{{count}} null or blank id(s) in {self.named(name)}, {way_out}", _blank(values), row
         )
         if types is not None:
             bad = pc.or_(_blank(types), pc.match_substring(types, ids.SEPARATOR))
-            stats.complain(f"{{count}} null or blank node type(s), {way_out}", bad, row)
+            stats.record_bad_rows(f"{{count}} null or blank node type(s), {way_out}", bad, row)
         if pa.types.is_floating(values.type):
             values = self._whole_numbers(values, name, stats)
         elif pa.types.is_binary(self.scheme.id_type) != pa.types.is_binary(values.type):
@@ -71,7 +73,7 @@ class Encoder(ABC):
         numbers = values.to_numpy(zero_copy_only=False)
         limit = 2 ** (np.finfo(numbers.dtype).nmant + 1)
         is_exact = (np.abs(numbers) < limit) & (numbers == np.floor(numbers))
-        stats.complain(
+        stats.record_bad_rows(
             f"{{count}} id(s) in {self.named(name)} that are floats but not whole numbers below "
             f"{limit:,}, such as {{examples}}. A larger float has lost digits: keep the ids as "
             "integers or text from where they are made.",
@@ -84,7 +86,7 @@ class Encoder(ABC):
         """Text can name a graph's binary ids, as a UUID is written. No other mixture can."""
         text = values if _is_text(values) else pa.array(["?"] * len(values), pa.large_string())
         digits = pc.utf8_lower(pc.replace_substring(text, "-", ""))
-        stats.complain(
+        stats.record_bad_rows(
             f"{{count}} id(s) in {self.named(name)} that cannot be the graph's, which are "
             f"{self.scheme.id_type}, such as {{examples}}. Give both tables one type of id.",
             pc.invert(pc.match_substring_regex(digits, "^([0-9a-f]{2})+$")).fill_null(False),
@@ -100,7 +102,7 @@ class Encoder(ABC):
                 _is_text(text)
                 and np.frombuffer(text.buffers()[2] or b"", np.uint8).max(initial=0) > 127
             ):
-                stats.complain(
+                stats.record_bad_rows(
                     f"{{count}} value(s) in another encoding, such as {{examples}}. Give "
                     f"{self.encoding_flag}.",
                     pc.match_substring(text, "\ufffd").fill_null(False),
@@ -113,6 +115,8 @@ class Encoder(ABC):
 
 @dataclass(frozen=True)
 class EdgeEncoder(Encoder):
+    """Encodes edges as the keys of their two ends, and perhaps a weight."""
+
     weighted: bool = False
 
     @property
@@ -127,7 +131,7 @@ class EdgeEncoder(Encoder):
         if self.weighted:
             src, dst, given = columns["src"], columns["dst"], columns["weight"]
             weights = as_numbers(given)
-            stats.complain(
+            stats.record_bad_rows(
                 f"{{count}} negative, missing or non-finite weight(s) in {self.named('weight')}, "
                 "such as {examples}. Fix those rows, or give --unweighted to count every edge as 1."
                 + " For decimal commas, give --decimal comma."
@@ -174,19 +178,21 @@ class NodeEncoder(Encoder):
         respelled = pc.match_substring_regex(given, r"^\s*[-+]?0*\d{1,18}(\.0*)?\s*$")
         show = partial(_quoted, given)
 
-        stats.complain(
+        stats.record_bad_rows(
             f"text ids, but the graph's are integers ({self.scheme.id_type}), and {{count}} cannot "
             "be read as one unchanged, such as {examples}. Give both tables one type of id.",
             unusable if self.adds_nodes else pc.and_kleene(unusable, respelled),
             show,
         )
-        stats.complain(LEFT_OUT, unusable, show)
+        stats.record_bad_rows(LEFT_OUT, unusable, show)
         columns = columns | {"id": pc.if_else(_blank(given), None, given)}
         return _where(columns, pc.invert(unusable))
 
 
 @dataclass(frozen=True)
 class LabelEncoder(NodeEncoder):
+    """Encodes labels. Rows with a blank label are left out."""
+
     label_type: pa.DataType = field(default_factory=pa.int64)
     is_named: bool = False  # The user said which column has the labels.
 

@@ -16,6 +16,8 @@ SPARSE_FORMS = ("sparse", "text")
 
 @dataclass(frozen=True)
 class FeatureEncoder(NodeEncoder):
+    """Encodes features, whose `form` is dense, columns, sparse or text."""
+
     form: str = "dense"
 
     @property
@@ -44,7 +46,7 @@ class FeatureEncoder(NodeEncoder):
                     empty, pc.is_in(flat, pa.array(["", "NA", "N/A", "NaN", "nan", "null"]))
                 )
             bad &= ~empty.to_numpy(zero_copy_only=False)
-        stats.complain(
+        stats.record_bad_rows(
             "{count} value(s) that are not finite numbers, such as {examples}. Fix them, or choose "
             "columns with --feature-columns. For decimal commas, give --features-decimal comma.",
             bad,
@@ -68,7 +70,7 @@ class FeatureEncoder(NodeEncoder):
         flat = given.flatten().fill_null(-1).to_numpy()
         bad = (counts >= 0) & (counts != lengths)
         bad[np.repeat(np.arange(len(counts)), np.maximum(counts, 0))[flat < 0]] = True
-        stats.complain(
+        stats.record_bad_rows(
             "{count} row(s) whose indices are negative, null or not as many as their values, "
             "such as the id(s) {examples}. Give one index, from 0, for each value.",
             bad,

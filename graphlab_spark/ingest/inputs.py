@@ -1,4 +1,4 @@
-"""Pairs each input with the packer that checks it, and reads it once."""
+"""Pairs each input table with the encoder that checks it, and reads it once."""
 
 import logging
 from collections.abc import Callable
@@ -28,7 +28,7 @@ log = logging.getLogger("graphlab_spark")
 
 @dataclass
 class Input:
-    """One table on its way into a job."""
+    """An input table with its encoder and, once it has been read, its chunks."""
 
     frame: DataFrame
     encoder: Encoder

@@ -1,4 +1,4 @@
-"""What is learnt of an input while it is read. A tally stays small however large the input is."""
+"""Statistics of an input, gathered while it is read. They stay small however large it is."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ _BUCKET_BITS = 10
 
 @dataclass
 class InputStats:
+    """Counts, bad rows and a fingerprint of an input. Those of its partitions can be merged."""
+
     rows: int = 0
     bytes: int = 0
     half_floats: int = 0  # edges like 7.0,8 in a text file
@@ -57,7 +59,7 @@ class InputStats:
         if len(self.classes) <= MAX_CLASSES:
             self.classes.update(list(classes)[: MAX_CLASSES + 1])
 
-    def complain(self, message: str, bad: Any, show: Callable[[int], str]) -> None:
+    def record_bad_rows(self, message: str, bad: Any, show: Callable[[int], str]) -> None:
         """Note the rows where `bad` is true or null. `show` describes the row at a place."""
         if isinstance(bad, pa.Array):
             bad = bad.fill_null(True).to_numpy(zero_copy_only=False)

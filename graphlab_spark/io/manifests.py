@@ -1,4 +1,4 @@
-"""Finds the manifest of something that we wrote."""
+"""The manifest, which is the JSON record of a result, and the SQL names of tables."""
 
 import json
 import re

@@ -16,6 +16,8 @@ _SHARE = {"axis": {"format": "%"}, "scale": {"domain": [0, 1]}}
 
 
 class Chart(NamedTuple):
+    """A chart, with a sentence that says how to read it."""
+
     title: str
     reading: str
     spec: Spec
@@ -42,7 +44,7 @@ def charts(manifest: Manifest, report_data: dict[str, Any]) -> Iterator[Chart]:
         )
     if len(report_data.get("map", [[]])[0]) > 2:
         yield _map(*report_data["map"])
-    yield from _course(manifest)
+    yield from _convergence(manifest)
     if counts := manifest.get("previous", {}).get("drift_histogram"):
         reading = (
             "How far each vector moved. A node whose old vector no longer fits its edges counts as "
@@ -106,7 +108,7 @@ def _quality(manifest: Manifest) -> Iterator[Chart]:
         )
 
 
-def _course(manifest: Manifest) -> Iterator[Chart]:
+def _convergence(manifest: Manifest) -> Iterator[Chart]:
     if tests := [
         (r, change)
         for r, change in manifest.get("convergence", {}).get("history", [])

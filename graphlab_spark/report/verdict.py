@@ -9,6 +9,8 @@ _LOW_COVERAGE = 0.9
 
 
 class Verdict(NamedTuple):
+    """The opening lines of the report."""
+
     tone: Literal["good", "doubtful", "unmeasured"]
     headline: str
     details: list[str]

@@ -1,4 +1,4 @@
-"""What a result consists of, as its manifest lists it, and whether all of that is still there."""
+"""Lists a result's files for its manifest, and checks a result against its manifest."""
 
 import hashlib
 import json

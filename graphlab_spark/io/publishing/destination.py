@@ -1,4 +1,4 @@
-"""Where a job's rows go. The simplest place is the work directory."""
+"""The base class of the places that a result can go, and the one for unpublished results."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -15,11 +15,13 @@ Report = Callable[[], str] | None
 
 
 def tag(name: str) -> str:
-    """Stands for an output in the name of a directory."""
+    """A short hash of the name of an output, for use in the name of a directory."""
     return hashlib.sha256(name.encode()).hexdigest()[:12]
 
 
 class Destination(ABC):
+    """Where a result goes. A run calls `existing`, `stage`, `commit` and `close`, in that order."""
+
     name = ""  # tells it from every other output
     kept: Folder | None = None  # holds the files of a result that is not published
 
@@ -59,7 +61,7 @@ class Destination(ABC):
 
 
 class Scratch(Destination):
-    """A result that is not published."""
+    """Keeps a result in the work directory, when there is no --out."""
 
     def commit(self, schema: StructType | None, manifest: Manifest, report: Report) -> None:
         self.kept, self._schema = self.folder, schema

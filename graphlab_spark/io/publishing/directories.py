@@ -32,6 +32,8 @@ _STORE_TABLES = ("vertices", "edges", "arcs", "features")
 
 
 class DirectoryPublication(Destination):
+    """Publishes a result as a directory of Parquet files."""
+
     def __init__(self, spark: SparkSession, out: str) -> None:
         super().__init__(spark)
         self.shown = without_credentials(out)

@@ -23,17 +23,19 @@ _BEATS_UNTIL_DEAD = 8
 
 
 class Lease:
+    """A lock on an output, which other runs may take over once its heartbeat stops."""
+
     def __init__(self, files: Files, directory: str, subject: str) -> None:
         self.id = uuid.uuid4().hex[:12]
         self._files, self._directory, self._subject = files, directory, subject
         self._path, self._token = f"{directory}/lease-{self.id}", f"{directory}/held-{self.id}"
         self._ended = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._heartbeat = threading.Thread(target=self._beat, daemon=True)
         try:
             files.write(self._path, owner.signature())
             files.write(self._token, b"")
-            self._heart.start()
-            self._outlast_others()
+            self._heartbeat.start()
+            self._wait_for_others()
         except BaseException:
             self.end()
             raise
@@ -48,8 +50,8 @@ class Lease:
 
     def end(self) -> None:
         self._ended.set()
-        if self._heart.is_alive():
-            self._heart.join()
+        if self._heartbeat.is_alive():
+            self._heartbeat.join()
         with suppress(Exception):  # The next run will find that the heartbeat has stopped.
             self._revoke(self.id)
             self._files.delete(self._directory, only_if_empty=True)
@@ -91,7 +93,7 @@ class Lease:
                 found[run] = beat
         return found
 
-    def _outlast_others(self) -> None:
+    def _wait_for_others(self) -> None:
         first = self._others()
         if first:
             log.info("Another run was writing %s. Checking that it has ended.", self._subject)

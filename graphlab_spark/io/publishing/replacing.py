@@ -20,6 +20,8 @@ _DELTAS_OWN = re.compile(
 
 
 class Replacement:
+    """The new rows for an existing table, fitted to its columns."""
+
     def __init__(self, table: str, rows: DataFrame, manifest: Manifest, earlier: Manifest) -> None:
         self.spark, self.table, self.manifest = rows.sparkSession, table, manifest
         self.columns = {field.name: field for field in self.spark.table(table).schema}

@@ -20,6 +20,8 @@ from graphlab_spark.io.publishing.replacing import Replacement
 
 
 class TablePublication(Destination):
+    """Publishes a result as a table."""
+
     def __init__(self, spark: SparkSession, out: str, provider: str | None) -> None:
         super().__init__(spark)
         self.shown, self._provider = without_credentials(out), provider

@@ -22,7 +22,7 @@ _LABEL_TYPES = (T.IntegralType, T.StringType, T.BooleanType, T.DoubleType, T.Flo
 
 @dataclass
 class SourceTable:
-    """A table under our column names, and what it was made of."""
+    """A user's table as it was opened (`raw`), and the columns that we take from it (`frame`)."""
 
     role: str
     source: Source
@@ -60,12 +60,12 @@ class SourceTable:
         shown = abridged(list(map(repr, columns)))
         log.warning("%s have column(s) that are not used: %s. %s", self.subject, shown, advice)
 
-    def warn_of_rivals(self, ours: str, usual: tuple[str, ...], option: str) -> None:
+    def warn_of_alternatives(self, ours: str, usual: tuple[str, ...], option: str) -> None:
         """Say so if a column was chosen over another with as good a name."""
-        rivals = [name for name in self.unused if names.plain(name) in usual]
-        if rivals and not getattr(self.source, option):
+        alternatives = [name for name in self.unused if names.plain(name) in usual]
+        if alternatives and not getattr(self.source, option):
             self.warn_unused(
-                rivals, f"{self.used[ours]!r} is used. {flag(option)} chooses another."
+                alternatives, f"{self.used[ours]!r} is used. {flag(option)} chooses another."
             )
 
     def find(self, usual: tuple[str, ...], option: str = "") -> str | None:
@@ -143,8 +143,8 @@ def edge_columns(table: SourceTable) -> SourceTable:
         table.columns["weight"] = table.number(weight)
     else:
         table.used.pop("weight", None)
-    table.warn_of_rivals("src", names.SOURCES, "src_column")
-    table.warn_of_rivals("dst", names.TARGETS, "dst_column")
+    table.warn_of_alternatives("src", names.SOURCES, "src_column")
+    table.warn_of_alternatives("dst", names.TARGETS, "dst_column")
     amounts = [name for name in table.unused if names.is_amount(name)]
     if amounts and not (weight or source.unweighted):
         table.warn_unused(
@@ -215,7 +215,7 @@ def label_columns(table: SourceTable) -> SourceTable:
         raise table.missing("labels", "label_column")
     found = found or table.unused[0]
     table.take("label", found)
-    table.warn_of_rivals("label", names.LABELS, "label_column")
+    table.warn_of_alternatives("label", names.LABELS, "label_column")
     kind = table.type_of(found)
     if isinstance(kind, T.ArrayType):
         kind, table.columns["label"] = kind.elementType, F.explode_outer(quoted(found))

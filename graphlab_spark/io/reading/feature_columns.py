@@ -1,4 +1,4 @@
-"""Finds the form that a feature table has."""
+"""Finds the features in a table: an array, a sparse vector, numeric columns or text."""
 
 import csv
 import re

@@ -1,4 +1,4 @@
-"""Knows the directories of Delta, Iceberg and Hudi tables.
+"""Recognises the directories of Delta, Iceberg and Hudi tables.
 
 Their data files are plain Parquet or ORC, but only the table's log says which rows are live.
 """

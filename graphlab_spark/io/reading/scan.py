@@ -31,6 +31,8 @@ def may_scan(format: object, where: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Scan:
+    """The Parquet files and columns of one input, to be read in `parts` shares."""
+
     files: list[Path]
     columns: list[str]
     schema: pa.Schema  # what Spark would have given

@@ -1,5 +1,4 @@
-"""Finds the titles, the header and the data in a text file's first lines, or says which flag
-must."""
+"""Finds the titles, the header and the data in the first lines of a text file."""
 
 import csv
 import logging
@@ -24,6 +23,8 @@ _TITLE_LINES = 10
 
 @dataclass(frozen=True)
 class Layout:
+    """How the lines of a text file make a table."""
+
     dialect: Dialect
     columns: list[str]
     header: list[str] | None
@@ -32,7 +33,7 @@ class Layout:
     spans_lines: bool  # A quoted field may hold a line break.
 
 
-def work_out(head: list[str], table: SourceTable, kind: str | None, name: str) -> Layout:
+def find_layout(head: list[str], table: SourceTable, kind: str | None, name: str) -> Layout:
     source, role = table.source, table.role
     skipped, lines = head[: source.skip_rows], head[source.skip_rows :]
     uncommented = [line for line in lines if not re.match(COMMENT, line)]
@@ -133,8 +134,11 @@ def _find_header(rows: list[list[str]], dialect: Dialect, table: SourceTable) ->
 
 
 def is_header(first: list[str], rest: list[list[str]]) -> bool | None:
-    """The sniffer tells by the types of the columns. Where all are text, it is data if it looks
-    like the ids below it, since a node is usually in many rows."""
+    """Whether the first row is a header, or None if that cannot be told.
+
+    The sniffer tells by the types of the columns. Where all are text, the row is data if it looks
+    like the ids below it, since a node is usually in many rows.
+    """
     width = min(len(first), 50)
     # Leading zeros and decimal commas would make the sniffer take numbers for text.
     rows = [

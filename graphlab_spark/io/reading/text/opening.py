@@ -56,7 +56,7 @@ def read_text(
         table.raw = words.select(node.alias("src"), F.explode(others).alias("dst"))
         table.nodes = words.where("size(words) = 1").select(node.alias("id"))
     else:
-        found = layout.work_out(head, table, kind, name)
+        found = layout.find_layout(head, table, kind, name)
         if found.spans_lines:
             lines = _joined(read_in_order(spark, path, codec, len(files)), found, table)
         _read_table(table, _data_lines(lines, found, table, files, codec), found)
@@ -93,11 +93,11 @@ def _read_table(table: SourceTable, lines: DataFrame, found: layout.Layout) -> N
 def _joined(lines: DataFrame, found: layout.Layout, table: SourceTable) -> DataFrame:
     # Two lines of prose often have a comma each, but seldom four.
     is_prose = found.dialect.delimiter not in fields.RARE_IN_TEXT
-    doubtful_from = None if table.source.multiline else 4 if is_prose else 2
+    refused_from = None if table.source.multiline else 4 if is_prose else 2
     refusal = table.error(
         f"have a quote that is closed only after other whole rows. {fields.quote_advice(table)}"
     )
-    joiner = RowJoiner(found.dialect, len(found.columns), doubtful_from, str(refusal))
+    joiner = RowJoiner(found.dialect, len(found.columns), refused_from, str(refusal))
     return lines.mapInArrow(joiner, "line string, file string")
 
 

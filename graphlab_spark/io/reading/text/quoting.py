@@ -1,5 +1,8 @@
-"""Checks the quotes of a line. Spark's CSV parser accepts any line, and a quote that is never
-closed makes it swallow the fields or the rows that follow."""
+"""Checks the quotes of a line of text.
+
+Spark's CSV parser accepts any line, and a quote that is never closed makes it swallow the fields or
+the rows that follow.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -128,7 +131,7 @@ class RowJoiner:
     dialect: Dialect
     width: int
     # From this many lines on, a row is refused if each of its lines could be a row by itself.
-    doubtful_from: int | None
+    refused_from: int | None
     refusal: str
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -146,8 +149,8 @@ class RowJoiner:
     def _joined(self, lines: list[str], file: str) -> str:
         row = "\n".join(lines)
         if (
-            self.doubtful_from
-            and len(lines) >= self.doubtful_from
+            self.refused_from
+            and len(lines) >= self.refused_from
             and all(line.count(self.dialect.delimiter) == self.width - 1 for line in lines if line)
             and not re.match(self.dialect.has_more_than(self.width), row)  # That has its own error.
         ):

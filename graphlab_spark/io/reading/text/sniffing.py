@@ -23,6 +23,8 @@ _SPARK_PART = r"part-\d+-[-0-9a-f]{36}[-.]c\d+"
 
 @dataclass(frozen=True)
 class Sniffed:
+    """What DuckDB's sniffer found."""
+
     delimiter: str = ""
     quote: str = ""
     escape: str = ""
