@@ -48,7 +48,7 @@ class Previous(Options):
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
-        """The earlier manifest is needed only by the shrink gate, which --max-shrink 1 turns off."""
+        """Only the shrink gate needs the earlier manifest, and --max-shrink 1 turns it off."""
         picked = super().pick(values)
         object.__setattr__(picked, "_needs_manifest", values.get("max_shrink") != 1)
         return picked
