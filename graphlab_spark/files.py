@@ -28,10 +28,6 @@ class File(NamedTuple):
     modified: float  # in seconds since 1970
 
 
-class Unreachable(OSError):
-    """A Connect client cannot open this store itself, though its server may."""
-
-
 class Files(ABC):
     """The operations that we need of a file system. Paths are given in full, with their scheme."""
 
@@ -154,11 +150,7 @@ class _HadoopFiles(Files):
         system, target = self._open(path)
         if not system.exists(target):
             return
-        if system.isFile(target):
-            status = system.getFileStatus(target)
-            yield File("", status.getLen(), status.getModificationTime() / 1000)
-            return
-        for status in system.listStatus(target):
+        for status in system.listStatus(target):  # A file lists itself.
             name = status.getPath().getName()
             if status.isFile():
                 yield File(name, status.getLen(), status.getModificationTime() / 1000)
@@ -198,7 +190,7 @@ class _ArrowFiles(Files):
         try:
             return pyarrow.fs.FileSystem.from_uri(path.replace("s3a://", "s3://", 1))
         except (OSError, pyarrow.ArrowException) as error:
-            raise Unreachable(
+            raise OSError(
                 f"This Spark Connect client cannot open {without_credentials(path)} itself."
             ) from error
 
