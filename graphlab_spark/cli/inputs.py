@@ -92,8 +92,10 @@ def source_of(role: str, values: Values) -> Source | None:
 
 def open_graph(values: Values) -> Graph:
     if "corpus" in values:
-        reading = Reading.pick(values).settings() | {"id_column": values.get("id_column")}
-        return Graph.from_walks(Source(values["corpus"], **reading))
+        reading = Reading.pick(values).settings()
+        return Graph.from_walks(
+            Source(values["corpus"], id_column=values.get("id_column"), **reading)
+        )
     if "graph" in values:
         graph = Graph.load(values["graph"])
         return graph.with_features(source_of("features", values)) if "features" in values else graph
