@@ -236,7 +236,7 @@ def test_a_late_heartbeat_does_not_bring_back_a_revoked_lease(tmp_path, quick):
     stalled.wait()
     second = lease.Lease(files._ArrowFiles(), f"file:{tmp_path}", "out")
     revoked.set()
-    first._heart.join(5)
+    first._heartbeat.join(5)
     with pytest.raises(gl.GraphLabError, match="took over"):
         first.require_held()
     assert [path.name for path in tmp_path.glob("lease-*")] == [f"lease-{second.id}"]
