@@ -18,6 +18,8 @@ _NEARLY_ALL = 0.8
 
 @dataclass(frozen=True)
 class Entries:
+    """Entries of a matrix, in any order."""
+
     pairs: Array  # uint64: the row's position in node order, then the column's, 32 bits each
     weights: Array | None = None  # float64. Repeats add up; without weights they count once.
 
@@ -28,9 +30,9 @@ class Entries:
         return Entries(pairs.view(np.uint64).ravel(), weights)
 
     @staticmethod
-    def concatenate(parts: list["Entries"]) -> "Entries":
-        weights = [part.weights for part in parts if part.weights is not None]
-        return Entries(joined([part.pairs for part in parts]), joined(weights) if weights else None)
+    def concatenate(many: list["Entries"]) -> "Entries":
+        weights = [one.weights for one in many if one.weights is not None]
+        return Entries(joined([one.pairs for one in many]), joined(weights) if weights else None)
 
     @property
     def rows(self) -> Array:
@@ -72,7 +74,7 @@ def assemble(
         entries, count = engine.map(_counted, entries), False
     inbox = engine.exchange(_to_holders, entries, bounds, hubs)
     del entries
-    compressed = engine.map(_compress, inbox, bounds, hubs, engine.numbers(), count)
+    compressed = engine.map(_to_csr, inbox, bounds, hubs, engine.numbers(), count)
     arrays, columns = engine.split(compressed, 2)
     del inbox, compressed
     routes = engine.exchange(_ask_for, columns, bounds)
@@ -82,18 +84,21 @@ def assemble(
     return SplitMatrix.of(matrix, parts) if len(hubs) else matrix
 
 
+def all_entries(matrix: Matrix) -> Blocks[Entries]:
+    engine = matrix.engine
+    return engine.map(entries_of, matrix.rows, matrix.columns, matrix.bounds, engine.numbers())
+
+
 def transpose(matrix: Matrix) -> Matrix:
     engine = matrix.engine
-    entries = engine.map(entries_of, matrix.rows, matrix.columns, matrix.bounds, engine.numbers())
-    return assemble(engine, engine.map(_flip, entries), matrix.bounds, matrix.hubs)
+    return assemble(engine, engine.map(_flip, all_entries(matrix)), matrix.bounds, matrix.hubs)
 
 
 def both_ways(matrix: Matrix, outward: float, inward: float) -> Matrix:
     """outward · A + inward · Aᵀ, with an entry for both directions even where it is 0."""
-    engine = matrix.engine
-    entries = engine.map(entries_of, matrix.rows, matrix.columns, matrix.bounds, engine.numbers())
+    engine, bounds, hubs = matrix.engine, matrix.bounds, matrix.hubs
     return assemble(
-        engine, engine.map(_mirror, entries, outward, inward), matrix.bounds, matrix.hubs
+        engine, engine.map(_and_flipped, all_entries(matrix), outward, inward), bounds, hubs
     )
 
 
@@ -128,7 +133,7 @@ def _flip(entries: Entries) -> Entries:
     return Entries.of(entries.columns, entries.rows, entries.weights)
 
 
-def _mirror(entries: Entries, outward: float, inward: float) -> Entries:
+def _and_flipped(entries: Entries, outward: float, inward: float) -> Entries:
     weights = np.ones(len(entries.pairs)) if entries.weights is None else entries.weights
     flipped = _flip(Entries(entries.pairs, weights * inward))
     return Entries.concatenate([Entries(entries.pairs, weights * outward), flipped])
@@ -147,7 +152,7 @@ def _to_holders(entries: Entries, bounds: Array, hubs: Array) -> list[Entries]:
     return entries.grouped(holders(entries.rows, entries.columns, bounds, hubs), len(bounds) - 1)
 
 
-def _compress(
+def _to_csr(
     inbox: list[Entries], bounds: Array, hubs: Array, block: int, count: bool
 ) -> tuple[tuple[Array, ...], Array]:
     first, rows = bounds[block], int(bounds[block + 1] - bounds[block])
@@ -161,16 +166,16 @@ def _compress(
     ranges, counts = _by_row_ranges(entries, first, rows), np.zeros(rows, np.int64)
     del entries
 
-    def compress(part: Entries) -> tuple[Array, Array]:
-        pairs, weights = _sorted(part)
+    def compress(some: Entries) -> tuple[Array, Array]:
+        pairs, weights = _sorted(some)
         if count:
             firsts = np.flatnonzero(np.diff(pairs, prepend=~pairs[:1]))
             weights = np.diff(firsts, append=len(pairs)).astype(np.float32)
-        return _unpack(pairs, first, counts), weights
+        return _distinct_columns(pairs, first, counts), weights
 
-    parts = in_parallel(compress, ranges)
+    done = in_parallel(compress, ranges)
     del ranges
-    indices, weights = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    indices, weights = (np.concatenate(arrays) for arrays in zip(*done, strict=True))
     columns, indices = _pulled_nodes(indices, int(bounds[-1]), len(bounds) - 1)
     return (starts(counts), indices.view(np.int32), weights), columns
 
@@ -195,7 +200,7 @@ def _mark(positions: Array, marks: Array) -> None:
 
 
 def _by_row_ranges(entries: Entries, first: int, rows: int) -> list[Entries]:
-    """Copies of the entries, in parts that fit the cache and so sort fast."""
+    """Copies of the entries, in groups that fit the cache and so sort fast."""
     ranges = min(len(entries.pairs) // _ENTRIES_PER_SORT + 1, 1 << 12)
     shift = (rows // ranges).bit_length()
     groups = np.empty(len(entries.pairs), np.uint16)
@@ -224,8 +229,8 @@ def _sorted(entries: Entries) -> tuple[Array, Array]:
 
 
 @kernel
-def _unpack(pairs: Array, first: int, counts: Array) -> Array:
-    """The columns of the distinct pairs. Counts them in their rows."""
+def _distinct_columns(pairs: Array, first: int, counts: Array) -> Array:
+    """The columns of the distinct pairs. Also adds their number in each row to `counts`."""
     columns, found = np.empty(len(pairs), np.uint32), 0
     for i in range(len(pairs)):
         if i == 0 or pairs[i] != pairs[i - 1]:

@@ -1,4 +1,4 @@
-"""The graph as algorithms see it."""
+"""The graph as methods see it, and how the rows of other tables find their nodes in it."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import Blocks, Engine, Journal
+from graphlab_spark.engine import Blocks, Engine, Journal, Size
 from graphlab_spark.errors import EXAMPLES, InputError, examples
 from graphlab_spark.graph import ids
 from graphlab_spark.graph.assembly import both_ways, rows_by_owner
@@ -17,6 +17,8 @@ from graphlab_spark.kernels import Array
 
 @dataclass(frozen=True)
 class BlockGraph:
+    """A graph that is cut into blocks of nodes."""
+
     engine: Engine
     scheme: IdScheme
     keys: Blocks[pa.Array]  # in node order
@@ -37,6 +39,19 @@ class BlockGraph:
     @property
     def directed(self) -> bool:
         return self.facts["directed"]
+
+    @property
+    def size(self) -> Size:
+        """The size as the planner sees it, so that a run and its plan make the same choices."""
+        return Size(
+            self.node_count,
+            self.arc_count,
+            self.facts["weighted"],
+            self.directed,
+            blocks=self.engine.blocks,
+            budget=self.engine.memory,
+            largest_degree=self.arc_count if len(self.links.hubs) else 0,
+        )
 
     def undirected(self) -> "BlockGraph":
         """The graph without its arrows. The weights of two opposite edges add up."""
@@ -71,14 +86,14 @@ class BlockGraph:
     ) -> tuple[Blocks[pa.Table], Blocks[pa.Table]]:
         """The rows that name a node, and the others. A table that names no node is refused."""
         engine = self.engine
-        table, strangers = send_to_nodes(engine, self.keys, chunks)
+        table, unmatched = send_to_nodes(engine, self.keys, chunks)
         engine.collect_later(
-            engine.map(_count_matches, table, strangers, self.keys),
+            engine.map(_count_matches, table, unmatched, self.keys),
             lambda counts: _report_matches(
                 engine.journal, [*counts, (0, *chunks.left_out, [])], name, warn
             ),
         )
-        return table, strangers
+        return table, unmatched
 
 
 @dataclass(frozen=True)
@@ -94,13 +109,15 @@ class Chunks:
 
 @dataclass(frozen=True)
 class FeatureChunks:
+    """The table of features as it was read, and the form that they have."""
+
     chunks: Chunks
     form: str  # "dense", "columns", "sparse" or "text"
     ignored_column: int | None = None
 
 
-def whole(parts: list[pa.Table], schema: pa.Schema) -> pa.Table:
-    return pa.concat_tables(parts) if parts else schema.empty_table()
+def whole(tables: list[pa.Table], schema: pa.Schema) -> pa.Table:
+    return pa.concat_tables(tables) if tables else schema.empty_table()
 
 
 def send_to_nodes(
@@ -108,11 +125,11 @@ def send_to_nodes(
 ) -> tuple[Blocks[pa.Table], Blocks[pa.Table]]:
     """Send the rows of a node table to their nodes' blocks.
 
-    There `row`, ascending, takes the place of `key`. Also returns the rows that name no node.
+    There the column `row` replaces `key`, and orders the table. Also returns the unmatched rows.
     """
     inbox = engine.exchange(_to_owners, chunks.tables, chunks.schema, engine.blocks)
-    table, strangers = engine.split(engine.map(_find_rows, inbox, keys), 2)
-    return table, strangers
+    table, unmatched = engine.split(engine.map(_find_rows, inbox, keys), 2)
+    return table, unmatched
 
 
 def _name_rows(rows: Array, keys: pa.Array) -> tuple[int, list[str]]:
@@ -127,8 +144,8 @@ def _answer(keys: pa.Array, asked: list[Array]) -> list[pa.Array]:
     return [keys.take(rows) for rows in asked]
 
 
-def _to_owners(parts: list[pa.Table], schema: pa.Schema, blocks: int) -> list[pa.Table]:
-    table = whole(parts, schema)
+def _to_owners(tables: list[pa.Table], schema: pa.Schema, blocks: int) -> list[pa.Table]:
+    table = whole(tables, schema)
     if blocks == 1:
         return [table]
     return [table.take(rows) for rows in ids.by_owner(table["key"].combine_chunks(), blocks)]
@@ -144,14 +161,10 @@ def _find_rows(inbox: list[pa.Table], nodes: pa.Array) -> tuple[pa.Table, pa.Tab
 
 
 def _count_matches(
-    table: pa.Table, strangers: pa.Table, nodes: pa.Array
+    table: pa.Table, unmatched: pa.Table, nodes: pa.Array
 ) -> tuple[int, int, list[str], list[str]]:
-    return (
-        len(table),
-        len(strangers),
-        ids.shown(strangers["key"][:EXAMPLES]),
-        ids.shown(nodes[:EXAMPLES]),
-    )
+    theirs, ours = unmatched["key"][:EXAMPLES], nodes[:EXAMPLES]
+    return len(table), len(unmatched), ids.shown(theirs), ids.shown(ours)
 
 
 def _report_matches(journal: Journal, counts: list[Any], name: str, warn: bool) -> None:

@@ -1,23 +1,20 @@
 """From chunks of edges to a clean graph in blocks."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from graphlab_spark.engine import Blocks, Engine
-from graphlab_spark.errors import InputError, examples
-from graphlab_spark.graph import ids
-from graphlab_spark.graph.assembly import Entries, assemble, entries_of, hubs_among
+from graphlab_spark.graph.assembly import Entries, all_entries, assemble, hubs_among
 from graphlab_spark.graph.blocks import BlockGraph, Chunks, send_to_nodes, whole
+from graphlab_spark.graph.facts import block_facts, graph_facts
 from graphlab_spark.graph.matrix import Csr, Matrix
 from graphlab_spark.graph.numbering import number_nodes
 from graphlab_spark.graph.spec import GraphSpec
 from graphlab_spark.kernels import Array, in_parallel, kernel
-from graphlab_spark.kernels.arrays import degree_bands, starts
+from graphlab_spark.kernels.arrays import starts
 
-_HUBS = 10
 _EDGES_PER_CALL = 1 << 18
 # Keeps the lightest edges, and the inverse of their nodes' degrees, within float32.
 _LIGHTEST = 1e-30
@@ -30,59 +27,54 @@ def build(
     heaviest: float,
     hub_limit: int | None,
 ) -> BlockGraph:
-    """`tables` has the edges, and may have "nodes", "features" and "excluded".
+    """Number the nodes, drop self-loops and zero weights, merge repeats and make the matrix.
 
+    `tables` has the edges, and may have "nodes", "features" and "excluded".
     `heaviest` is the largest weight. A node with more edges than `hub_limit` is split.
     """
+    all_edges = [table for name, table in tables.items() if name.startswith("edges")]
+    listed = [table for name, table in tables.items() if name.startswith(("nodes", "features"))]
+    schema, weighted = all_edges[0].schema, "weight" in all_edges[0].schema.names
     with engine.journal.stage("build"):
-        keys, links, reports = _build(engine, spec, tables, heaviest, hub_limit)
-        edges = next(table for name, table in tables.items() if name.startswith("edges"))
-        facts = _facts(spec, "weight" in edges.schema.names, heaviest, engine.collect(reports))
+        edges = Chunks(schema, engine.map(_chain, *(table.tables for table in all_edges)))
+        nodes = number_nodes(
+            engine, spec.scheme.key_type, edges, listed, bool(spec.suspect_columns)
+        )
+        # Only what is still needed of the edges travels on, with the messages of the numbering.
+        rest = engine.map(_count_and_weights, edges.tables, schema)
+        made = engine.map(_arcs, rest, nodes.places, nodes.positions, spec.directed, heaviest)
+        arcs, dropped = engine.split(made, 2)
+        keys, bounds, both = nodes.keys, nodes.bounds, nodes.on_both_ends
+        del edges, made, nodes, rest
+        links = assemble(engine, arcs, bounds, hubs_among(engine, arcs, spec.directed, hub_limit))
+        del arcs
+        distinct_arcs, excluded = engine.map(_arc_count, links.parts), None
+        if "excluded" in tables or spec.max_degree:
+            links, excluded = _exclude(links, keys, spec, tables.get("excluded"))
+        degrees = degrees_of(links, spec.directed)
+        links, mass = to_mean_one(links) if weighted else (links, np.ones(2))
+        counted = engine.map(
+            block_facts, keys, links.parts, degrees, dropped, distinct_arcs, excluded, mass, both
+        )
+        del degrees, excluded
+        facts = graph_facts(spec, weighted, heaviest, engine.collect(counted))
     return BlockGraph(engine, spec.scheme, keys, links, facts)
 
 
-def _build(
-    engine: Engine,
-    spec: GraphSpec,
-    tables: dict[str, Chunks],
-    heaviest: float,
-    hub_limit: int | None,
-) -> tuple[Blocks[pa.Array], Matrix, Blocks[Any]]:
-    all_edges = [table for name, table in tables.items() if name.startswith("edges")]
-    edges = Chunks(all_edges[0].schema, engine.map(_chain, *(table.tables for table in all_edges)))
-    listed = [table for name, table in tables.items() if name.startswith(("nodes", "features"))]
-    nodes = number_nodes(engine, spec.scheme.key_type, edges, listed, bool(spec.suspect_columns))
-    # Only what is still needed of the edges travels on, with the messages of the numbering.
-    rest = engine.map(_count_and_weights, edges.tables, edges.schema)
-    made = engine.map(_arcs, rest, nodes.places, nodes.positions, spec.directed, heaviest)
-    arcs, dropped = engine.split(made, 2)
-    keys, bounds, both = nodes.keys, nodes.bounds, nodes.on_both_ends
-    del made, nodes, rest
-    links = assemble(engine, arcs, bounds, hubs_among(engine, arcs, spec.directed, hub_limit))
-    del arcs
-    distinct_arcs = engine.map(_arc_count, links.parts)
-    degrees = degrees_of(links, spec.directed)
-    junk: Any = None
-    if "excluded" in tables or spec.max_degree:
-        named = send_to_nodes(engine, keys, tables["excluded"])[0] if "excluded" in tables else None
-        junk = engine.map(_junk, degrees, named, spec.max_degree)
-        entries = engine.map(entries_of, links.rows, links.columns, bounds, engine.numbers())
-        entries = engine.map(_without, entries, *links.with_ends(junk, junk))
-        links = assemble(engine, entries, bounds, links.hubs)
-        degrees = degrees_of(links, spec.directed)
-    mass: Any = np.ones(2)
-    if "weight" in edges.schema.names:
-        links, mass = to_mean_one(links)
-    reports = engine.map(
-        _report, keys, links.parts, degrees, dropped, distinct_arcs, junk, mass, both
-    )
-    return keys, links, reports
+def _exclude(
+    links: Matrix, keys: Blocks[pa.Array], spec: GraphSpec, listed: Chunks | None
+) -> tuple[Matrix, Blocks[Array]]:
+    """Drop the edges of nodes that are listed or have too many. Also marks those nodes."""
+    engine, degrees = links.engine, degrees_of(links, spec.directed)
+    named = send_to_nodes(engine, keys, listed)[0] if listed else None
+    excluded = engine.map(_is_excluded, degrees, named, spec.max_degree)
+    entries = engine.map(_without, all_entries(links), *links.with_ends(excluded, excluded))
+    return assemble(engine, entries, links.bounds, links.hubs), excluded
 
 
 def degrees_of(links: Matrix, directed: bool) -> Blocks[Array]:
     """The number of edges at each node, in and out."""
-    engine = links.engine
-    outgoing = engine.map(Csr.counts, links.rows)
+    engine, outgoing = links.engine, links.counts()
     if not directed:
         return outgoing
     return engine.map(np.add, outgoing, links.push(engine.map(_incoming, links.parts)))
@@ -98,16 +90,20 @@ def divided_by_mean(links: Matrix, mass: Blocks[Array]) -> Matrix:
     return links.with_parts(links.engine.map(_to_mean_one, links.parts, mass))
 
 
-def _chain(*lists: list[pa.Table]) -> list[pa.Table]:
-    return [part for parts in lists for part in parts]
+def _chain(*tables: list[pa.Table]) -> list[pa.Table]:
+    return [chunk for chunks in tables for chunk in chunks]
+
+
+def _arc_count(csr: Csr) -> int:
+    return len(csr.indices)
 
 
 def _incoming(csr: Csr) -> Array:
     return np.bincount(csr.indices, minlength=csr.sources[-1])
 
 
-def _count_and_weights(parts: list[pa.Table], schema: pa.Schema) -> tuple[int, Array | None]:
-    table = whole(parts, schema)
+def _count_and_weights(chunks: list[pa.Table], schema: pa.Schema) -> tuple[int, Array | None]:
+    table = whole(chunks, schema)
     return len(table), table["weight"].to_numpy() if "weight" in schema.names else None
 
 
@@ -149,20 +145,16 @@ def _pair_up(
             at += sides
 
 
-def _arc_count(csr: Csr) -> int:
-    return len(csr.indices)
-
-
-def _junk(degrees: Array, named: pa.Table | None, max_degree: int | None) -> Array:
-    junk = degrees > (max_degree or np.inf)
+def _is_excluded(degrees: Array, named: pa.Table | None, max_degree: int | None) -> Array:
+    excluded = degrees > (max_degree or np.inf)
     if named is not None:
-        junk[named["row"].to_numpy()] = True
-    return junk
+        excluded[named["row"].to_numpy()] = True
+    return excluded
 
 
-def _without(entries: Entries, csr: Csr, junk: Array, pulled: Array) -> Entries:
-    touches_junk = np.repeat(junk, csr.counts()) | pulled[csr.indices]
-    return entries.grouped(touches_junk.astype(np.uint16), 2)[0]
+def _without(entries: Entries, csr: Csr, excluded: Array, pulled: Array) -> Entries:
+    is_dropped = np.repeat(excluded, csr.counts()) | pulled[csr.indices]
+    return entries.grouped(is_dropped.astype(np.uint16), 2)[0]
 
 
 def _mass(csr: Csr) -> Array:
@@ -171,72 +163,3 @@ def _mass(csr: Csr) -> Array:
 
 def _to_mean_one(csr: Csr, mass: Array) -> Csr:
     return csr.with_weights(csr.weights * np.float32(mass[1] / mass[0])) if mass[0] else csr
-
-
-def _report(
-    keys: pa.Array,
-    csr: Csr,
-    degrees: Array,
-    dropped: Counter[str],
-    distinct_arcs: int,
-    junk: Array | None,
-    mass: Array,
-    on_both_ends: tuple[int, list[str]],
-) -> dict[str, Any]:
-    cutoff = np.partition(degrees, -_HUBS)[-_HUBS] if len(degrees) > _HUBS else 0
-    large = np.flatnonzero(degrees >= max(cutoff, 1))
-    hubs = large[np.argsort(-degrees[large], kind="stable")[:_HUBS]]
-    counts = {
-        "nodes": len(keys),
-        "arcs": len(csr.indices),
-        "distinct_arcs": distinct_arcs,
-        "excluded": 0 if junk is None else int(junk.sum()),
-        "on_both_ends": on_both_ends[0],
-    }
-    bins = np.bincount(degree_bands(degrees), minlength=34)
-    return {
-        "counts": dropped + Counter(counts),
-        "bins": bins,
-        "hubs": list(zip(ids.shown(keys.take(hubs)), degrees[hubs].tolist(), strict=True)),
-        "mean_weight": float(mass[0] / max(mass[1], 1)),
-        "on_both_ends": on_both_ends[1],
-    }
-
-
-def _facts(
-    spec: GraphSpec, weighted: bool, heaviest: float, reports: list[dict[str, Any]]
-) -> dict[str, Any]:
-    count: Counter[str] = sum((report["counts"] for report in reports), Counter())
-    if spec.suspect_columns and count["on_both_ends"]:
-        source, target = spec.suspect_columns
-        raise InputError(
-            f"The edge columns {source!r} and {target!r} seem to name different things, but "
-            f"{count['on_both_ends']:,} id(s) are in both, such as "
-            f"{examples(key for report in reports for key in report['on_both_ends'])}. If they are "
-            "different nodes, give --src-type and --dst-type. If they are the same, give "
-            "--same-type."
-        )
-    if not count["arcs"]:
-        raise InputError(
-            f"No edge is left of {count['rows']:,} row(s): all are self-loops, weigh 0 or touch "
-            "an excluded node. Check the edge columns, --exclude-nodes and --max-degree."
-        )
-    sides = 1 if spec.directed else 2
-    hubs = sorted((hub for report in reports for hub in report["hubs"]), key=lambda hub: -hub[1])
-    bins = np.trim_zeros(np.sum([report["bins"] for report in reports], axis=0), "b").tolist()
-    return {
-        "nodes": count["nodes"],
-        "edges": count["arcs"] // sides,
-        "directed": spec.directed,
-        "weighted": weighted,
-        "mean_weight": reports[0]["mean_weight"] * heaviest,
-        "rows_read": count["rows"],
-        "self_loops_dropped": count["self_loops"],
-        "zero_weights_dropped": count["rows"] - count["self_loops"] - count["kept"],
-        "repeats_merged": count["kept"] - count["distinct_arcs"] // sides,
-        "nodes_excluded": count["excluded"],
-        "edges_excluded": (count["distinct_arcs"] - count["arcs"]) // sides,
-        "isolated_nodes": bins[0],
-        "degree_histogram": bins,
-        "hubs": [{"id": key, "degree": degree} for key, degree in hubs[:_HUBS]],
-    }

@@ -1,8 +1,10 @@
 """A matrix whose longest rows are split among the blocks, as in PowerGraph (Gonzalez et al., 2012).
 
-A hub's entry lies in the block that owns its column, so a hub pulls nothing from afar. A block's
-*part* of the matrix has its own rows, with those of hubs empty, and then a *mirror* row for every
-hub of the graph.
+A *hub* is a node with too many edges for one block. Each entry of its row lies in the block that
+owns the entry's column, so a hub pulls nothing from other blocks. A block's *part* of the matrix
+has its own rows, with those of hubs left empty, and then a *mirror* row for every hub of the graph.
+
+If c is a hub in the example of `matrix.py`, its mirror row is "a b" in block 0 and "d" in block 1.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +15,7 @@ import numpy as np
 from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.engine.selections import take
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.matrix import NO_SCALE, Csr, Matrix, concatenated, power
+from graphlab_spark.graph.matrix import NO_SCALE, Csr, Matrix, concatenated
 from graphlab_spark.kernels import Array, kernel
 from graphlab_spark.kernels.compact import Compact
 
@@ -40,7 +42,7 @@ class Pulled:
 
 @dataclass(frozen=True)
 class SplitRows:
-    """Stands in for a block's `Csr`. It answers for whole rows, and so cannot show entries."""
+    """A block's rows in a split matrix. It has the sums and products of a `Csr`, but no entries."""
 
     part: Csr
     hubs: Array  # the positions of all hubs, ascending
@@ -76,11 +78,8 @@ class SplitRows:
         out[self.own_hubs] = pulled.products * (scale[self.own_hubs, None] if len(scale) else 1)
         return out
 
-    def mean(self, pulled: Pulled, factor: float = 1.0) -> Array:
-        return self.times(pulled, np.float32(factor) * power(self.sums(), -1))
-
     # So that `Csr.times` and its like, given to `map` as functions, work on these rows too.
-    _counts, _times, _sums = counts, times, property(sums)
+    _counts, _times, _sums, mean = counts, times, property(sums), Csr.mean
 
     def _with_hubs(self, of_part: Array, of_hubs: Array) -> Array:
         values = of_part[: len(self)].copy()
@@ -90,6 +89,8 @@ class SplitRows:
 
 @dataclass(frozen=True)
 class SplitMatrix(Matrix):
+    """A `Matrix` with hubs. Its `rows` are `SplitRows`."""
+
     @staticmethod
     def of(matrix: Matrix, parts: Blocks[Csr]) -> "SplitMatrix":
         """With the columns, bounds and hubs of `matrix`."""

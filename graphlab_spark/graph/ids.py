@@ -23,6 +23,8 @@ _SLICE = 1 << 17
 
 @dataclass(frozen=True)
 class IdScheme:
+    """The type of a graph's ids, and whether nodes have types. Turns ids into keys and back."""
+
     id_type: pa.DataType
     typed: bool = False
 
@@ -124,11 +126,11 @@ def distinct(arrays: list[pa.Array], key_type: pa.DataType) -> tuple[pa.Array, A
     in_parallel(lambda i: np.copyto(hashed[spans[i]], hashes(pieces[i])), range(len(pieces)))
     places, firsts = number(hashed)
     firsts_of = np.split(firsts, np.searchsorted(firsts, bounds[1:]))
-    news = [
+    new_keys = [
         piece.take(at - span.start)
         for piece, at, span in zip(pieces, firsts_of, spans, strict=False)
     ]
-    found = pa.chunked_array(news, key_type).combine_chunks()
+    found = pa.chunked_array(new_keys, key_type).combine_chunks()
     if pa.types.is_integer(key_type) or not pieces:
         return found, places
 

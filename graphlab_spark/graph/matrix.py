@@ -1,4 +1,32 @@
-"""A sparse nodes × nodes matrix cut into blocks of rows, and moving values along its entries."""
+"""A sparse nodes × nodes matrix that is cut into blocks of rows.
+
+Take six nodes in two blocks, with the edges a-b, a-c, b-c, c-d, d-e, d-f and e-f.
+
+      block 0  |  block 1
+     a         |         e
+     | >  c ---|--- d  < |
+     b         |         f
+
+A block holds the *rows* of its own nodes. The nodes that those rows point to are its *pulled*
+nodes, and `indices` are places among them. Its *routes* say which of its rows each block pulls.
+
+                 block 0                     block 1
+    rows         a: b c                      d: c e f
+                 b: a c                      e: d f
+                 c: a b d                    f: d e
+    pulled       a b c d                     c d e f
+    `columns`    0 1 2 3                     2 3 4 5
+    `indptr`     0 2 4 7                     0 3 5 7
+    `indices`    1 2, 0 2, 0 1 3             0 2 3, 1 3, 1 2
+    `routes`     to block 0: 0 1 2 (a b c)   to block 0: 0 (d)
+                 to block 1: 2 (c)           to block 1: 0 1 2 (d e f)
+    `sources`    0 3 4                       0 1 4
+
+To multiply by a value for each node, the blocks send their values along their routes, and each
+joins what it receives in the order of the senders. That is `pull`. Only the values of c and d
+cross between the blocks, and each crosses once, however many rows there point to it. `Csr.times`
+then needs nothing from another block.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +37,6 @@ import pyarrow as pa
 
 from graphlab_spark.engine import Blocks, Engine, Selections
 from graphlab_spark.kernels import Array, aligned_zeros, kernel, over_rows, prefetch, uint64
-from graphlab_spark.kernels.arrays import joined
 from graphlab_spark.kernels.compact import Compact
 from graphlab_spark.kernels.lanes import fma, load, load_first, repeat, store, store_first
 
@@ -34,6 +61,7 @@ class Csr:
         return len(self.indptr) - 1
 
     def counts(self) -> Array:
+        """The number of entries in each row."""
         return self._counts()
 
     def _counts(self) -> Array:
@@ -85,10 +113,11 @@ class Csr:
 
 @dataclass(frozen=True)
 class Matrix:
-    """`rows` and `pull` give the sums, products and means of whole rows.
+    """A sparse matrix over all blocks.
 
-    Work on single entries goes through `parts`, `at_rows`, `at_columns` and `combined`. Those
-    cost nothing unless the matrix has hubs whose rows are split, as `hubs.py` describes.
+    For sums, products and means of whole rows, use `rows` and `pull`. To work on single entries,
+    use `parts`, `at_rows`, `at_columns` and `combined`. A block's *part* is the entries that it
+    holds. Those are just its rows, unless the rows of hubs are split, as `hubs.py` describes.
     """
 
     engine: Engine
@@ -106,11 +135,11 @@ class Matrix:
         return replace(self, rows=parts)
 
     def pull(self, values: Blocks[Any]) -> Blocks[Any]:
-        """What `times` and `mean` of the `rows` need of the values, which are a row a node."""
+        """Fetch what `times` and `mean` of the `rows` need. `values` has a row for each node."""
         return self.at_columns(values)
 
     def at_columns(self, values: Blocks[Any]) -> Blocks[Any]:
-        """Give each block the values, one a node, of the nodes that its `indices` point to."""
+        """From a value for each node, give each block those of its pulled nodes."""
         return self.engine.map(concatenated, self.engine.exchange(_select, self.rows, values))
 
     def at_rows(self, values: Blocks[Any]) -> Blocks[Any]:
@@ -146,6 +175,9 @@ class Matrix:
     def reweighted(self, weights: Blocks[Array]) -> "Matrix":
         return self.with_parts(self.engine.map(Csr.with_weights, self.parts, weights))
 
+    def counts(self) -> Blocks[Array]:
+        return self.engine.map(Csr.counts, self.rows)
+
     def sums(self) -> Blocks[Array]:
         return self.engine.map(Csr.sums, self.rows)
 
@@ -161,9 +193,12 @@ def _select(csr: Csr, values: Any) -> Selections:
 
 
 def concatenated(inbox: list[Any]) -> Any:
+    """Join NumPy arrays, Arrow arrays or `Compact` rows."""
+    if len(inbox) == 1:
+        return inbox[0]
     if isinstance(inbox[0], Compact):
         return Compact.concatenate(inbox)
-    return joined(inbox) if isinstance(inbox[0], np.ndarray) else pa.concat_arrays(inbox)
+    return np.concatenate(inbox) if isinstance(inbox[0], np.ndarray) else pa.concat_arrays(inbox)
 
 
 def _cut(csr: Csr, values: Array) -> list[Array]:

@@ -1,7 +1,6 @@
 """Gives every key its position in node order, and puts positions in place of the edges' keys."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +17,8 @@ _SOURCE, _TARGET = 1, 2
 
 @dataclass(frozen=True)
 class Numbered:
+    """The nodes in node order, and the position of every key in the chunks that were read."""
+
     keys: Blocks[pa.Array]
     bounds: Blocks[Array]
     positions: Blocks[Array]  # of the distinct keys in a block's chunks
@@ -29,10 +30,8 @@ def number_nodes(
     engine: Engine, key_type: pa.DataType, edges: Chunks | None, tables: list[Chunks], roles: bool
 ) -> Numbered:
     """Number the ends of `edges` and the keys of `tables`. With `roles`, fill `on_both_ends`."""
-    edge_parts: Blocks[Any] | list[Any] = edges.tables if edges else []
-    found = engine.map(
-        _find, key_type, engine.blocks, roles, edge_parts, *(t.tables for t in tables)
-    )
+    read = edges.tables if edges else [], *(chunks.tables for chunks in tables)
+    found = engine.map(_find, key_type, engine.blocks, roles, *read)
     requests, asked, places = engine.split(found, 3)
     keys, replies, both = engine.split(engine.map(_order, engine.exchange(list, requests)), 3)
     positions, bounds = engine.split(engine.map(_place, asked, engine.exchange(list, replies)), 2)
@@ -42,8 +41,8 @@ def number_nodes(
 def _find(
     key_type: pa.DataType, blocks: int, roles: bool, edges: list[pa.Table], *tables: list[pa.Table]
 ) -> tuple[list[tuple[pa.Array, Array]], list[Array], Array]:
-    columns = [part[end] for end in ("src", "dst") for part in edges]
-    columns += [part["key"] for parts in tables for part in parts]
+    columns = [chunk[end] for end in ("src", "dst") for chunk in edges]
+    columns += [chunk["key"] for chunks in tables for chunk in chunks]
     arrays = [array for column in columns for array in column.chunks]
     found, places = ids.distinct(arrays, key_type)
     ends = places[: 2 * sum(map(len, edges))].reshape(2, -1)

@@ -1,6 +1,6 @@
 """A built graph as Parquet tables.
 
-`vertices` and `edges` are for anyone. `arcs` holds the same edges as arrays of positions in node
+`vertices` and `edges` are ordinary tables in the user's ids. `arcs` holds the same edges as arrays of positions in node
 order, so that loading needs no join and no cleaning. It does not depend on a number of blocks.
 """
 
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.engine import Blocks, Engine, LazyPieces, Output, in_pieces
+from graphlab_spark.engine import Engine, LazyPieces, Output, in_pieces
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.assembly import Entries, assemble, entries_of, hubs_among
 from graphlab_spark.graph.blocks import BlockGraph, Chunks, whole
@@ -34,13 +34,13 @@ def tables_of(graph: BlockGraph) -> dict[str, Output]:
     ]
     vertices = pa.schema(scheme.fields)
     edges = pa.schema(ends + [pa.field("weight", pa.float64())] * bool(unit))
-    place = (links.rows, links.columns, links.bounds, engine.numbers())
+    rows = (links.rows, links.columns, links.bounds, engine.numbers())
     held = (links.parts, links.at_rows(graph.positions()), links.columns)
     named = (links.at_rows(graph.keys), links.at_columns(graph.keys), scheme)
     tables = {
         "vertices": Output(vertices, engine.map(_vertices, graph.keys, scheme, vertices)),
         "edges": Output(edges, engine.map(_edges, *held, *named, graph.directed, unit, edges)),
-        "arcs": Output(ARCS, engine.map(_arcs, *place)),
+        "arcs": Output(ARCS, engine.map(_arcs, *rows)),
     }
     if graph.features:
         chunks = graph.features.chunks
@@ -57,7 +57,13 @@ def restore(
     hub_limit: int | None,
 ) -> BlockGraph:
     with engine.journal.stage("load"):
-        keys, links = _restore(engine, scheme, facts, tables, hub_limit)
+        nodes = number_nodes(engine, scheme.key_type, None, [tables["nodes"]], roles=False)
+        entries = engine.map(
+            _entries, tables["arcs"].tables, tables["arcs"].schema, facts["weighted"]
+        )
+        hubs = hubs_among(engine, entries, facts["directed"], hub_limit)
+        keys, links = nodes.keys, assemble(engine, entries, nodes.bounds, hubs)
+        del nodes, entries
         found = engine.total(engine.map(len, keys))
     require_count("nodes", facts["nodes"], found)
     return BlockGraph(engine, scheme, keys, links, facts)
@@ -71,21 +77,8 @@ def require_count(what: str, expected: int, found: int) -> None:
         )
 
 
-def _restore(
-    engine: Engine,
-    scheme: IdScheme,
-    facts: dict[str, Any],
-    tables: dict[str, Chunks],
-    hub_limit: int | None,
-) -> tuple[Blocks[pa.Array], Any]:
-    nodes = number_nodes(engine, scheme.key_type, None, [tables["nodes"]], roles=False)
-    entries = engine.map(_entries, tables["arcs"].tables, tables["arcs"].schema, facts["weighted"])
-    hubs = hubs_among(engine, entries, facts["directed"], hub_limit)
-    return nodes.keys, assemble(engine, entries, nodes.bounds, hubs)
-
-
-def _entries(parts: list[pa.Table], schema: pa.Schema, weighted: bool) -> Entries:
-    table = whole(parts, schema)
+def _entries(chunks: list[pa.Table], schema: pa.Schema, weighted: bool) -> Entries:
+    table = whole(chunks, schema)
     weights = table["weight"].to_numpy().astype(np.float64) if weighted else None
     return Entries(np.require(table["pair"].to_numpy().view(np.uint64), requirements="W"), weights)
 
@@ -95,10 +88,10 @@ def _vertices(keys: pa.Array, scheme: IdScheme, schema: pa.Schema) -> list[pa.Ta
     return [pa.table(scheme.columns(keys[span]), schema=schema) for span in spans]
 
 
-def _features(parts: list[pa.Table], scheme: IdScheme, schema: pa.Schema) -> list[pa.Table]:
+def _features(chunks: list[pa.Table], scheme: IdScheme, schema: pa.Schema) -> list[pa.Table]:
     return [
-        pa.table([*scheme.columns(part["key"].combine_chunks()), *part.columns[1:]], schema=schema)
-        for part in parts
+        pa.table([*scheme.columns(one["key"].combine_chunks()), *one.columns[1:]], schema=schema)
+        for one in chunks
     ]
 
 

@@ -106,7 +106,7 @@ def layered(*arrays: Array) -> Array:
 
 
 def starts(counts: ArrayLike) -> Array:
-    """0 and the running totals."""
+    """Where each of some runs starts, given their lengths, and where the last one ends."""
     totals = np.zeros(np.size(counts) + 1, np.int64)
     np.cumsum(counts, out=totals[1:])
     return totals

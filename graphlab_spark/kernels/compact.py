@@ -1,6 +1,6 @@
-"""Vectors in 16 bits a value, which halves what blocks send and what a sparse product fetches.
+"""Vectors rounded to 16 bits a value, which halves what blocks send and what a product fetches.
 
-Each row has a scale of its own, so a value is off by 1/65,000 of its row's largest at most.
+Each row has a scale of its own, so a value is off by at most 1/65,000 of its row's largest.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ _LARGEST = 32767
 
 @dataclass(frozen=True)
 class Compact:
+    """Rows of small integers. A row times its scale is the vector that it stands for."""
+
     values: Array  # int16, nodes × width
     scales: Array  # float32
 
@@ -32,10 +34,6 @@ class Compact:
 
     def take(self, rows: Array) -> "Compact":
         return Compact(self.values.take(rows, axis=0), self.scales.take(rows))
-
-    def expanded(self) -> Array:
-        out = aligned_zeros(*self.values.shape)
-        return np.multiply(self.values, self.scales[:, None], out=out)
 
 
 def compact(vectors: Array) -> Compact:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -20,10 +21,8 @@ intrinsic: Any = numba.extending.intrinsic
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial function of plain arrays, and keep it on disk where that is possible."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    try:
+    with suppress(RuntimeError):  # If no directory is writable, each worker compiles for itself.
         compiled.enable_caching()
-    except RuntimeError:
-        return compiled  # No cache directory is writable: each worker compiles for itself.
     return compiled
 
 

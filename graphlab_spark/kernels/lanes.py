@@ -1,4 +1,4 @@
-"""Eight float32 values in a register, on any CPU.
+"""SIMD for kernels, on any CPU. A value holds eight float32 numbers, which are called lanes.
 
 LLVM vectorises sums only under `fastmath`, which rounds differently in a kernel that was just
 compiled and in one from the cache. With lanes, the order of the arithmetic is the order written.
@@ -74,12 +74,11 @@ def repeat(typing_context: Any, value: Any) -> Any:
 
 @intrinsic
 def load(typing_context: Any, array: Any, index: Any) -> Any:
-    """From float32 or int16."""
+    """Eight values of a float32 or int16 array."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _as_floats(
-            builder, builder.load(_address(context, builder, signature, args), align=2)
-        )
+        address = _address(context, builder, signature, args)
+        return _as_floats(builder, builder.load(address, align=2))
 
     return _LANES(array, numba.int64), generate
 
@@ -154,6 +153,8 @@ def sums(typing_context: Any, eight: Any) -> Any:
 
 @intrinsic
 def total(typing_context: Any, lanes: Any) -> Any:
+    """The sum of the lanes."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = args[0]
         for half in (4, 2, 1):
@@ -164,37 +165,43 @@ def total(typing_context: Any, lanes: Any) -> Any:
     return numba.float32(_LANES), generate
 
 
-@intrinsic
-def _power_of_two(typing_context: Any, whole: Any) -> Any:
+def _unary(build: Callable[[Any, Any], Any]) -> Any:
+    """An operation on lanes, from a function that writes its LLVM instructions."""
+
+    @intrinsic
+    def apply(typing_context: Any, lanes: Any) -> Any:
+        return _LANES(_LANES), lambda _, builder, __, args: build(builder, *args)
+
+    return apply
+
+
+def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def apply(typing_context: Any, left: Any, right: Any) -> Any:
+        return _LANES(_LANES, _LANES), lambda _, builder, __, args: build(builder, *args)
+
+    return apply
+
+
+@_unary
+def _power_of_two(builder: Any, whole: Any) -> Any:
     """2^x for whole numbers from -127, which gives 0, to 127."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        exponents = builder.add(builder.fptosi(args[0], _INTEGERS), _INTEGERS([127] * WIDTH))
-        return builder.bitcast(builder.shl(exponents, _INTEGERS([23] * WIDTH)), _VECTOR)
-
-    return _LANES(_LANES), generate
+    exponents = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * WIDTH))
+    return builder.bitcast(builder.shl(exponents, _INTEGERS([23] * WIDTH)), _VECTOR)
 
 
-@intrinsic
-def exponent(typing_context: Any, positive: Any) -> Any:
+@_unary
+def exponent(builder: Any, positive: Any) -> Any:
     """The whole part of log₂."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        biased = builder.lshr(builder.bitcast(args[0], _INTEGERS), _INTEGERS([23] * WIDTH))
-        return builder.sitofp(builder.sub(biased, _INTEGERS([127] * WIDTH)), _VECTOR)
-
-    return _LANES(_LANES), generate
+    biased = builder.lshr(builder.bitcast(positive, _INTEGERS), _INTEGERS([23] * WIDTH))
+    return builder.sitofp(builder.sub(biased, _INTEGERS([127] * WIDTH)), _VECTOR)
 
 
-@intrinsic
-def mantissa(typing_context: Any, positive: Any) -> Any:
-    """From 1 to 2: the value without its `exponent`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        digits = builder.and_(builder.bitcast(args[0], _INTEGERS), _INTEGERS([2**23 - 1] * WIDTH))
-        return builder.bitcast(builder.or_(digits, _INTEGERS([127 << 23] * WIDTH)), _VECTOR)
-
-    return _LANES(_LANES), generate
+@_unary
+def mantissa(builder: Any, positive: Any) -> Any:
+    """The value without its `exponent`, from 1 to 2."""
+    digits = builder.and_(builder.bitcast(positive, _INTEGERS), _INTEGERS([2**23 - 1] * WIDTH))
+    return builder.bitcast(builder.or_(digits, _INTEGERS([127 << 23] * WIDTH)), _VECTOR)
 
 
 @inline
@@ -208,22 +215,6 @@ def exp2(x: Any) -> Any:
     return series * _power_of_two(whole)
 
 
-def _unary(name: str) -> Any:
-    @intrinsic
-    def apply(typing_context: Any, lanes: Any) -> Any:
-        return _LANES(_LANES), lambda _, builder, __, args: _call(builder, name, _VECTOR, *args)
-
-    return apply
-
-
-def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
-    @intrinsic
-    def apply(typing_context: Any, left: Any, right: Any) -> Any:
-        return _LANES(_LANES, _LANES), lambda _, builder, __, args: build(builder, *args)
-
-    return apply
-
-
 def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
     apply = _binary(lambda builder, left, right: getattr(builder, instruction)(left, right))
 
@@ -235,9 +226,9 @@ def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
         return operate if left == right == _LANES else None
 
 
-_rounded = _unary("llvm.rint.v8f32")
-absolute = _unary("llvm.fabs.v8f32")
-logarithm = _unary("llvm.log.v8f32")
+_rounded = _unary(lambda builder, lanes: _call(builder, "llvm.rint.v8f32", _VECTOR, lanes))
+absolute = _unary(lambda builder, lanes: _call(builder, "llvm.fabs.v8f32", _VECTOR, lanes))
+logarithm = _unary(lambda builder, lanes: _call(builder, "llvm.log.v8f32", _VECTOR, lanes))
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 _define(operator.add, "fadd")

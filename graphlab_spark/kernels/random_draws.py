@@ -1,4 +1,4 @@
-"""Random draws that are a function of a key and a counter, so that any task can repeat them."""
+"""Random draws that are a function of a key and a counter, so that any worker can repeat them."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Runs kernels on the threads that Spark grants a task."""
+"""Runs kernels on a worker's threads, in pieces that do not depend on how many there are."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -39,7 +39,7 @@ def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
 
 
 def spans(rows: int, size: int = _ROWS_PER_CALL) -> list[slice]:
-    """Of a fixed size, so that sums are the same on any number of threads."""
+    """Ranges of rows. Their size is fixed, so that sums are the same on any number of threads."""
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 

@@ -1,1 +1,4 @@
-"""Linear algebra on matrices with a row for each node. Only small ones reach the driver."""
+"""Linear algebra on *tall* matrices, which have a row for each node and are cut into blocks.
+
+Only small matrices, such as the product of two tall ones, are ever brought together.
+"""

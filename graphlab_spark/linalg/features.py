@@ -14,9 +14,9 @@ from graphlab_spark.ingest.features import SPARSE_FORMS
 from graphlab_spark.ingest.text import HASHED_COLUMNS
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import mix_all, starts
-from graphlab_spark.linalg.scales import Amounts, Squeeze, shortened, usual_length
+from graphlab_spark.linalg.scales import LargeColumns, SoftClip, shortened, usual_length
 from graphlab_spark.linalg.svd import right_vectors
-from graphlab_spark.linalg.tall import Tall, row_norms, times
+from graphlab_spark.linalg.tall import Tall, row_norms, summed, times
 
 # Of sparse columns, this many of the commonest are kept.
 MAX_COLUMNS = 1 << 16
@@ -27,7 +27,7 @@ _SAMPLE_VALUES, _FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 18, 200, 4000
 
 @dataclass(frozen=True)
 class Features:
-    """Sparse rows have length 1. Dense rows have that on average."""
+    """The features, scaled so that sparse rows have length 1, and dense rows that on average."""
 
     engine: Engine
     rows: Blocks[Tall]  # zeros where a node has none
@@ -71,7 +71,7 @@ def features_of(graph: BlockGraph, tf_idf: bool = False) -> Features | None:
         count = int(engine.total(engine.map(np.count_nonzero, present)))
         sample = _sample(graph, rows, present, count, given.chunks.width)
         if given.form == "columns":
-            rows = _standardised(graph, rows, Squeeze.fit(sample), given.ignored_column)
+            rows = _standardised(graph, rows, SoftClip.fit(sample), given.ignored_column)
         else:
             rows = _balanced(engine, rows, present, sample)
         rows = _to_unit_scale(engine, rows, count)
@@ -90,7 +90,7 @@ def _sparse(
     graph: BlockGraph, rows: Blocks[Tall], present: Blocks[Array], is_text: bool, tf_idf: bool
 ) -> Features:
     engine = graph.engine
-    totals = _summed(engine, engine.map(_column_counts, rows, present))
+    totals = summed(engine, engine.map(_column_counts, rows, present))
     counts, documents = totals[:-1], totals[-1]
     width = min(MAX_COLUMNS, max(int(np.count_nonzero(counts)), 1))
     kept = np.sort(np.argsort(-counts, kind="stable")[:width])
@@ -101,16 +101,11 @@ def _sparse(
     else:
         if not is_text:
             sample = _sample(graph, rows, present, documents, counts.sum() / documents)
-            if amounts := _amounts(engine, sample):
-                rows = engine.map(amounts.__call__, rows)
+            if rescale := _large_columns(engine, sample):
+                rows = engine.map(rescale.__call__, rows)
         idf = np.log((1 + documents) / (1 + counts[kept])) + 1
         rows = engine.map(_weigh, rows, kept, idf if tf_idf or is_text else None, is_text)
     return Features(engine, rows, present, width, 12 * counts.sum() / documents + 8)
-
-
-def _summed(engine: Engine, arrays: Blocks[Array]) -> Array:
-    """The blocks add up a slice each, so the driver gets one copy however many they are."""
-    return engine.gather(engine.map(sum, engine.exchange(np.array_split, arrays, engine.blocks)))
 
 
 def _sample(
@@ -122,8 +117,8 @@ def _sample(
     wanted = np.clip(_SAMPLE_VALUES / max(row_values, 1), _FEWEST_SAMPLED, _MOST_SAMPLED)
     engine, end = graph.engine, wanted * graph.node_count / max(count, 1)
     found = engine.collect(engine.map(_rows_before, rows, present, graph.positions(), end))
-    parts = [part for part in found if part is not None]
-    return np.vstack(parts) if isinstance(parts[0], np.ndarray) else vstack(parts, "csr")
+    found = [some for some in found if some is not None]
+    return np.vstack(found) if isinstance(found[0], np.ndarray) else vstack(found, "csr")
 
 
 def _rows_before(rows: Tall, present: Array, positions: Array, end: float) -> Tall | None:
@@ -131,23 +126,23 @@ def _rows_before(rows: Tall, present: Array, positions: Array, end: float) -> Ta
     return rows[np.flatnonzero(present & is_early)] if is_early.any() else None
 
 
-def _amounts(engine: Engine, sample: Tall) -> Amounts | None:
-    if amounts := Amounts.fit(sample):
-        engine.journal.extend("features", rescaled_columns=len(amounts.columns))
-    return amounts
+def _large_columns(engine: Engine, sample: Tall) -> LargeColumns | None:
+    if rescale := LargeColumns.fit(sample):
+        engine.journal.extend("features", rescaled_columns=len(rescale.columns))
+    return rescale
 
 
 def _balanced(
     engine: Engine, rows: Blocks[Array], present: Blocks[Array], sample: Array
 ) -> Blocks[Array]:
-    """Vectors keep their shape, but no column and no row may drown the others."""
-    amounts = _amounts(engine, sample)
-    usual = usual_length(amounts(sample) if amounts else sample)
-    return engine.map(_balance, rows, present, amounts, usual)
+    """Scale down the columns and the rows that are so large that they would drown the others."""
+    rescale = _large_columns(engine, sample)
+    usual = usual_length(rescale(sample) if rescale else sample)
+    return engine.map(_balance, rows, present, rescale, usual)
 
 
-def _balance(rows: Array, present: Array, amounts: Amounts | None, usual: float) -> Array:
-    return shortened(amounts(rows) * present[:, None] if amounts else rows, usual)
+def _balance(rows: Array, present: Array, rescale: LargeColumns | None, usual: float) -> Array:
+    return shortened(rescale(rows) * present[:, None] if rescale else rows, usual)
 
 
 def dense_rows(table: pa.Table, size: int, width: int, fill: float = 0) -> Array:
@@ -174,21 +169,21 @@ def _present(table: pa.Table, size: int) -> Array:
 
 
 def _standardised(
-    graph: BlockGraph, rows: Blocks[Array], squeeze: Squeeze, ignored: int | None
+    graph: BlockGraph, rows: Blocks[Array], clip: SoftClip, ignored: int | None
 ) -> Blocks[Array]:
-    """An empty cell, a constant column and the ignored one become 0."""
+    """Give each column mean 0 and variance 1. Empty cells and unused columns become 0."""
     engine = graph.engine
-    total, count = _summed(engine, engine.map(_sums_and_counts, rows)).T
+    total, count = summed(engine, engine.map(_sums_and_counts, rows)).T
     graph.refuse_rows(
         engine.map(_totals_rows, rows, degrees_of(graph.links, graph.directed), total, count),
         "The features have a row that is the sum of all others and is in no edge: {examples}. "
         "Delete that totals row, or leave it out with --features-where.",
     )
-    rows, count = engine.map(squeeze.__call__, rows), np.maximum(count, 1)
+    rows, count = engine.map(clip.__call__, rows), np.maximum(count, 1)
     # The columns are centred on their medians by now, so one pass loses no digits.
-    mean, square = _summed(engine, engine.map(_sums_and_squares, rows)).T / count
+    mean, square = summed(engine, engine.map(_sums_and_squares, rows)).T / count
     spread = np.sqrt(np.maximum(square - mean**2, 0))
-    is_used = (spread > 1e-12 * np.abs(squeeze.centre) * (squeeze.log_unit == 0)) & (
+    is_used = (spread > 1e-12 * np.abs(clip.centre) * (clip.log_unit == 0)) & (
         np.arange(len(mean)) != ignored
     )
     return engine.map(_standardise, rows, mean, np.where(is_used, spread, np.inf))

@@ -1,4 +1,4 @@
-"""A sharded sparse matrix times a tall, wide one."""
+"""Multiplies a sparse `Matrix` by a tall matrix with many columns, within a worker's memory."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,7 @@ def product(
     width: int,
     multiply: Callable[[Csr, Compact], Array] = Csr.times,
 ) -> Operator:
-    """For up to `width` columns, rounded to 16 bits.
+    """A function that multiplies by `matrix`. It takes up to `width` columns, rounded to 16 bits.
 
     A block pulls many more rows than it owns. Where they would not fit, it pulls a strip of their
     columns at a time: more blocks would pull each row more often.
@@ -36,11 +36,11 @@ def product(
     def apply(x: Blocks[Array]) -> Blocks[Array]:
         if strips == 1:
             return engine.map(multiply, matrix.rows, matrix.pull(engine.map(compact, x)))
-        parts = engine.split(engine.map(_cut, x, strips), strips)
+        waiting = engine.split(engine.map(_cut, x, strips), strips)
         done = []
-        while parts:
+        while waiting:
             engine.save()
-            done.append(engine.map(multiply, matrix.rows, matrix.pull(parts.pop(0))))
+            done.append(engine.map(multiply, matrix.rows, matrix.pull(waiting.pop(0))))
         return engine.map(side_by_side, *done)
 
     return apply
@@ -74,5 +74,5 @@ def _strips(pulled: float, width: int, memory: int) -> int:
 def _cut(x: Array, strips: int) -> list[Compact]:
     """The strips share their rows' scales, so that their number changes no bit."""
     whole = compact(x)
-    parts = np.array_split(whole.values, strips, axis=1)
-    return [Compact(np.ascontiguousarray(part), whole.scales) for part in parts]
+    cut = np.array_split(whole.values, strips, axis=1)
+    return [Compact(np.ascontiguousarray(strip), whole.scales) for strip in cut]

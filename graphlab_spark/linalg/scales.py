@@ -11,11 +11,11 @@ from graphlab_spark.linalg.tall import Tall, row_norms
 _BULK = 0.9  # The quantile up to which values are taken to be ordinary.
 _FAR = 3  # times that quantile
 _HEAVY_TAIL = 5  # that quantile over the median
-_AMOUNT_LENGTH = 0.2  # against the length of the rest of its row
+_RESCALED_LENGTH = 0.2  # against the length of the rest of its row
 
 
 @dataclass(frozen=True)
-class Squeeze:
+class SoftClip:
     """For each column, an increasing function that draws far values in and leaves others alone."""
 
     centre: Array
@@ -23,12 +23,12 @@ class Squeeze:
     knee: Array  # Values further than this from the centre stay within twice as far.
 
     @staticmethod
-    def fit(sample: Array, centred: bool = True) -> "Squeeze":
+    def fit(sample: Array, centred: bool = True) -> "SoftClip":
         """NaN stands for a missing value."""
         centre = np.ma.median(np.ma.masked_invalid(sample), axis=0).filled(0) * centred
         median, bulk = _magnitudes(np.nan_to_num(sample - centre), 0.5, _BULK)
         unit = np.where(bulk > _HEAVY_TAIL * median, median, 0)
-        return Squeeze(centre, unit, np.where(bulk > 0, _FAR * _logged(bulk, unit), np.inf))
+        return SoftClip(centre, unit, np.where(bulk > 0, _FAR * _logged(bulk, unit), np.inf))
 
     def __call__(self, rows: Array) -> Array:
         values = _logged(rows - self.centre, self.log_unit)
@@ -39,43 +39,43 @@ class Squeeze:
 
 
 @dataclass(frozen=True)
-class Amounts:
+class LargeColumns:
     """The columns of a vector that are in a far larger unit than the rest, and their new scale."""
 
     columns: Array
-    squeeze: Squeeze
+    clip: SoftClip
     mean: Array
     scale: Array
 
     @staticmethod
-    def fit(sample: Tall) -> "Amounts | None":
-        is_amount = _in_larger_units(sample)
-        if not is_amount.any():
+    def fit(sample: Tall) -> "LargeColumns | None":
+        is_large = _in_larger_units(sample)
+        if not is_large.any():
             return None
-        columns, is_dense = np.flatnonzero(is_amount), isinstance(sample, np.ndarray)
+        columns, is_dense = np.flatnonzero(is_large), isinstance(sample, np.ndarray)
         given = (sample[:, columns] if is_dense else sample[:, columns].toarray()).astype(float)
-        squeeze = Squeeze.fit(given, centred=is_dense)
-        values = squeeze(given)
+        clip = SoftClip.fit(given, centred=is_dense)
+        values = clip(given)
         mean = values.mean(axis=0) * is_dense
         counts = np.maximum(np.count_nonzero(values - mean, axis=0), 1)
         spread = np.sqrt(((values - mean) ** 2).sum(axis=0) / counts)
-        length = _AMOUNT_LENGTH * usual_length(sample[:, np.flatnonzero(~is_amount)], 0.5)
-        return Amounts(columns, squeeze, mean, length / np.where(spread > 0, spread, np.inf))
+        length = _RESCALED_LENGTH * usual_length(sample[:, np.flatnonzero(~is_large)], 0.5)
+        return LargeColumns(columns, clip, mean, length / np.where(spread > 0, spread, np.inf))
 
     def __call__(self, rows: Tall) -> Tall:
         rows = rows.copy()
         if isinstance(rows, np.ndarray):
-            rows[:, self.columns] = (self.squeeze(rows[:, self.columns]) - self.mean) * self.scale
+            rows[:, self.columns] = (self.clip(rows[:, self.columns]) - self.mean) * self.scale
             return rows
         entries = np.flatnonzero(np.isin(rows.indices, self.columns))
-        at, whole = np.searchsorted(self.columns, rows.indices[entries]), self.squeeze
-        each = Squeeze(whole.centre[at], whole.log_unit[at], whole.knee[at])
+        at, whole = np.searchsorted(self.columns, rows.indices[entries]), self.clip
+        each = SoftClip(whole.centre[at], whole.log_unit[at], whole.knee[at])
         rows.data[entries] = each(rows.data[None, entries])[0] * self.scale[at]
         return rows
 
 
 def usual_length(sample: Tall, quantile: float = _BULK) -> float:
-    """Of the rows that are not all zeros."""
+    """A quantile of the lengths of the rows that are not all zeros."""
     lengths = row_norms(sample.astype(np.float64))
     return (
         float(np.quantile(lengths[lengths > 0], quantile, method="lower")) if lengths.any() else 1
@@ -83,7 +83,7 @@ def usual_length(sample: Tall, quantile: float = _BULK) -> float:
 
 
 def shortened(rows: Array, usual: float) -> Array:
-    """In units of the usual length. A row that is far longer keeps only its direction."""
+    """Divide the rows by the usual length, and cut those that are far longer to a limit."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
     return rows / np.maximum(lengths / _FAR, usual).astype(np.float32)[:, None]
 
@@ -109,9 +109,10 @@ def _magnitudes(sample: Tall, *quantiles: float) -> list[Array]:
 
 
 def _in_larger_units(sample: Tall) -> Array:
-    """The first dimensions of an embedding may be much larger than its last, and must stay so.
+    """Which columns are in a far larger unit than the rest, as a price is beside flags.
 
-    But they have both signs, and no wide gap parts them from the others.
+    The first dimensions of an embedding may also be much larger than its last, and must stay so.
+    They differ in that they have both signs, and no wide gap separates them from the others.
     """
     (size,) = _magnitudes(sample, _BULK)
     positive, negative = (sample > 0).sum(axis=0), (sample < 0).sum(axis=0)
@@ -119,7 +120,7 @@ def _in_larger_units(sample: Tall) -> Array:
     is_common = counts >= max(0.02 * sample.shape[0], 3)
     if not is_common.any():
         return is_common
-    # Amounts may be most of the columns, so those near unit scale are the measure if there are any.
+    # Most columns may be large, so those near unit scale are the measure if there are any.
     near_one = (counts > 0) & (size > 1e-3) & (size < 10)
     measure = near_one if counts[near_one].sum() > sample.shape[0] / 2 else counts > 0
     usual = np.quantile(size[measure], 0.5, method="lower")

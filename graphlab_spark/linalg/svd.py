@@ -11,6 +11,7 @@ from graphlab_spark.linalg.products import Operator
 from graphlab_spark.linalg.tall import Tall, random_rows, times, total_inner
 
 OVERSAMPLE = 16
+_POWER_STEPS = 4
 # A Gram matrix of float32 rows cannot tell smaller singular values from zero.
 _NOISE = 1e-3
 _EXACT_NODES, _PROBES = 500, 32
@@ -65,13 +66,14 @@ def _probes(positions: Array, nodes: int, key: np.uint64) -> Array:
 
 
 def right_vectors(
-    engine: Engine, tall: Blocks[Tall], width: int, rank: int, seed: int, steps: int = 4
+    engine: Engine, tall: Blocks[Tall], width: int, rank: int, seed: int
 ) -> tuple[Array, Array]:
     """The top singular values and right vectors of a tall matrix with `width` columns."""
-    basis = np.eye(width) if width <= 2 * (rank + OVERSAMPLE) else None
-    if basis is None:
-        basis = np.random.default_rng(seed).standard_normal((width, min(rank + OVERSAMPLE, width)))
-        for _ in range(steps):
+    if width <= 2 * (rank + OVERSAMPLE):
+        basis = np.eye(width)
+    else:
+        basis = np.random.default_rng(seed).standard_normal((width, rank + OVERSAMPLE))
+        for _ in range(_POWER_STEPS):
             basis = np.linalg.qr(total_inner(engine, tall, engine.map(times, tall, basis)))[0]
     reduced = engine.map(times, tall, basis)
     values, vectors = axes(total_inner(engine, reduced, reduced), rank)

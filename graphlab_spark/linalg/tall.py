@@ -1,4 +1,4 @@
-"""One block of a tall matrix, dense or sparse: products on the task's threads."""
+"""Products and row operations on one block of a tall matrix, dense or sparse."""
 
 from typing import Any
 
@@ -24,19 +24,23 @@ def times(tall: Tall, small: Array) -> Array:
 
 def inner(left: Tall, right: Array) -> Array:
     """leftᵀ · right, in float64."""
-    parts = spans(left.shape[0])
+    pieces = spans(left.shape[0])
 
     def add_up(share: int) -> Array:
-        products = (left[span].T @ right[span] for span in parts[share::8])
+        products = (left[span].T @ right[span] for span in pieces[share::8])
         return sum(products, np.zeros((left.shape[1], right.shape[1])))
 
-    return np.sum(in_parallel(add_up, range(min(max(len(parts), 1), 8))), axis=0)
+    return np.sum(in_parallel(add_up, range(min(max(len(pieces), 1), 8))), axis=0)
 
 
 def total_inner(engine: Engine, left: Blocks[Tall], right: Blocks[Array]) -> Array:
-    """leftᵀ · right over all blocks. They add it up in slices, so the driver gets one copy."""
-    slices = engine.exchange(np.array_split, engine.map(inner, left, right), engine.blocks)
-    return engine.gather(engine.map(sum, slices))
+    """leftᵀ · right over all blocks."""
+    return summed(engine, engine.map(inner, left, right))
+
+
+def summed(engine: Engine, arrays: Blocks[Array]) -> Array:
+    """Like `engine.total`, but each block adds up a slice, so that only one copy is collected."""
+    return engine.gather(engine.map(sum, engine.exchange(np.array_split, arrays, engine.blocks)))
 
 
 def row_norms(tall: Tall) -> Array:
@@ -54,7 +58,7 @@ def scale_rows(tall: Tall, scale: Array) -> Tall:
 
 
 def unit_rows(tall: Tall) -> Tall:
-    """A row of zeros stays one."""
+    """Scale each row to length 1. A row of zeros stays as it is."""
     return scale_rows(tall, power(row_norms(tall), -1))
 
 
