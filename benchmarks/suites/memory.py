@@ -32,8 +32,8 @@ def walks() -> None:
     for (p, q), *theirs in zip(biases, grape, pecanpy, strict=True):
         walk = partial(local.paths, adjacency, Bias(1 / p, 1 / q, False), np.uint64(0))
         with use_threads(CORES):
-            walk(range(10), 40)
-            ours = 400_000 * 39 / timed(walk, range(400_000), 40)[1] / 1e6
+            walk(np.arange(10), 40)
+            ours = 400_000 * 39 / timed(walk, np.arange(400_000), 40)[1] / 1e6
         row(
             f"p {p}, q {q}", ours=ours, grape=theirs[0], pecanpy=theirs[1], ratio=ours / max(theirs)
         )

@@ -10,23 +10,22 @@ from support import block_graph, embed
 import graphlab_spark as gl
 from benchmarks.harness import CORES, row, table, timed
 from benchmarks.scoring import as_arrays, top_k_f1
-from graphlab_spark.embedding.skipgram.training import spectral_start
+from graphlab_spark.embedding.skipgram.start import spectral_start
 from graphlab_spark.kernels.threads import use_threads
-from graphlab_spark.walks.corpus import WalkCorpus
-from graphlab_spark.walks.steps import adjacency_of
+from graphlab_spark.walks.batches import corpus_batches
 
 
 def compare(name: str, walks: int) -> None:
     graph, method = block_graph(table(name, "edges")), gl.DeepWalk(walks=walks)
-    ids, (csr,) = graph.keys.inner[0].to_numpy(), graph.links.rows.inner
-    corpus = WalkCorpus(adjacency_of(csr, np.empty(0)), method.bias(False), method)
+    ids, (batch,) = graph.keys.inner[0].to_numpy(), corpus_batches(graph, method)
+    (corpus,) = batch.inner
     embed([(0, 1)], method)  # Loads the kernels.
     with use_threads(CORES):
         vectors, our_time = timed(method.vectors, graph)
         start_time = timed(spectral_start, graph, method.dim, method.seed)[1]
     (ours,) = vectors.inner
     with tempfile.NamedTemporaryFile("w") as file:
-        for part in corpus.parts():
+        for part in corpus.pieces():
             for walk in np.split(part.tokens, part.offsets[1:-1]):
                 print(*walk.tolist(), file=file)
         file.flush()

@@ -1,4 +1,11 @@
-"""Turning nodes into vectors: one file a method, and the trainers."""
+"""Turns nodes into vectors.
+
+spectral, tadw, aane   one method each
+deepwalk               DeepWalk and node2vec, whose trainers are in skipgram/
+method                 what a method must provide
+embed                  runs any method, and makes the output table and the `report_data`
+refresh/               keeps the vectors in the space of a previous run
+"""
 
 from graphlab_spark.embedding.aane import AANE
 from graphlab_spark.embedding.deepwalk import DeepWalk, Node2Vec

@@ -1,4 +1,4 @@
-"""The embed job: from a method's vectors to the output table."""
+"""Runs an embedding method, refreshes its vectors if asked, and makes the output table."""
 
 from dataclasses import replace
 
@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphlab_spark.embedding import refresh
-from graphlab_spark.embedding.method import Embedder
+from graphlab_spark.embedding.method import CARRIED, ISOLATED, STATUSES, TRAINED, Embedder
+from graphlab_spark.embedding.refresh import blending
 from graphlab_spark.embedding.report_data import record_vector_sample
-from graphlab_spark.embedding.statuses import CARRIED, ISOLATED, STATUSES, TRAINED
 from graphlab_spark.engine import LazyPieces, Output, in_pieces, lists
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import IdScheme
@@ -28,16 +27,16 @@ def embed(
             vectors = method.vectors(graph)
             statuses = engine.map(_statuses, vectors)
         else:
-            yesterday = refresh.load(graph, previous, method.dim)
+            old = blending.load(graph, previous, method.dim)
             with engine.journal.stage(method.name):
                 vectors = method.vectors(graph)
-            vectors, statuses = refresh.refresh(graph, yesterday, vectors, freeze)
-            gone = yesterday.gone
+            vectors, statuses = blending.refresh(graph, old, vectors, freeze)
+            gone = old.gone
         record_vector_sample(graph, vectors)
         counts = engine.total(engine.map(_count, statuses, gone))
-    rows = engine.map(_rows, graph.keys, vectors, statuses, gone)
     engine.journal.record(status=dict(zip(STATUSES, counts.tolist(), strict=True)))
-    return Output(_schema(graph.scheme), engine.map(_pieces, graph.scheme, rows))
+    pieces = engine.map(_pieces, graph.scheme, graph.keys, vectors, statuses, gone)
+    return Output(_schema(graph.scheme), pieces)
 
 
 def _schema(scheme: IdScheme) -> pa.Schema:
@@ -54,30 +53,20 @@ def _count(statuses: Array, gone: pa.Table | None) -> Array:
     return counts
 
 
-def _rows(
-    keys: pa.Array, vectors: Array, statuses: Array, gone: pa.Table | None
-) -> tuple[pa.Array, Array, Array]:
-    """Today's nodes, then those that only yesterday had."""
-    if not gone:
-        return keys, vectors, statuses
-    carried = pc.list_flatten(gone["values"]).to_numpy().reshape(len(gone), -1)
-    return (
-        pa.concat_arrays([keys, *gone["key"].chunks]),
-        np.vstack([vectors, carried]),
-        np.append(statuses, np.full(len(gone), CARRIED, np.int8)),
-    )
-
-
-def _pieces(scheme: IdScheme, rows: tuple[pa.Array, Array, Array]) -> LazyPieces:
-    return LazyPieces(_piece, (scheme, *rows), in_pieces(len(rows[0]), 4 * rows[1].shape[1] + 16))
+def _pieces(
+    scheme: IdScheme, keys: pa.Array, vectors: Array, statuses: Array, gone: pa.Table | None
+) -> LazyPieces:
+    """The graph's nodes, and then those that only the previous result had."""
+    if gone:
+        carried = pc.list_flatten(gone["values"]).to_numpy().reshape(len(gone), -1)
+        keys, vectors = pa.concat_arrays([keys, *gone["key"].chunks]), np.vstack([vectors, carried])
+        statuses = np.append(statuses, np.full(len(gone), CARRIED, np.int8))
+    spans = in_pieces(len(keys), 4 * vectors.shape[1] + 16)
+    return LazyPieces(_piece, (scheme, keys, vectors, statuses), spans)
 
 
 def _piece(
     scheme: IdScheme, keys: pa.Array, vectors: Array, statuses: Array, span: slice
 ) -> pa.Table:
-    columns = [
-        *scheme.columns(keys[span]),
-        lists(vectors[span]),
-        pa.array(STATUSES).take(statuses[span]),
-    ]
-    return pa.table(columns, schema=_schema(scheme))
+    ids, status = scheme.columns(keys[span]), pa.array(STATUSES).take(statuses[span])
+    return pa.table([*ids, lists(vectors[span]), status], schema=_schema(scheme))

@@ -1,4 +1,4 @@
-"""What an embedding method must provide."""
+"""What an embedding method must provide, and the statuses that a vector can have."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,6 +8,9 @@ from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.kernels import Array
 from graphlab_spark.methods.weights import WeightedMethod
 from graphlab_spark.options import option
+
+STATUSES = ["trained", "isolated", "placed", "carried"]
+TRAINED, ISOLATED, PLACED, CARRIED = range(len(STATUSES))
 
 
 @dataclass(frozen=True, kw_only=True)

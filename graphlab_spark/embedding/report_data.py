@@ -13,12 +13,12 @@ _MAP_NODES = 1500
 
 
 def record_vector_sample(graph: BlockGraph, vectors: Blocks[Array]) -> None:
-    """Node order is random, so the first nodes are a fair sample."""
+    """Keep the first nodes' vectors. Node order is random, so they are a fair sample."""
     engine = graph.engine
 
     def keep(found: list[tuple[list[str], Array, Array]]) -> None:
         names, degrees, rows = zip(*found, strict=True)
-        named = [name for part in names for name in part]
+        named = [name for some in names for name in some]
         engine.journal.report_data["map"] = named, np.concatenate(degrees), np.concatenate(rows)
 
     first = engine.map(_first_vectors, graph.keys, graph.positions(), graph.links.rows, vectors)

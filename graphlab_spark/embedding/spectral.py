@@ -41,13 +41,13 @@ class Spectral(Embedder):
         return own + Footprint(per_arc=60 if size.directed else 4) + feature_footprint(size)
 
     def vectors(self, graph: BlockGraph) -> Blocks[Array]:
-        engine, plain = graph.engine, graph.undirected()
-        vectors = across_types(plain, self.structure(plain), self.dim)
+        engine, undirected = graph.engine, graph.undirected()
+        vectors = across_types(undirected, self.structure(undirected), self.dim)
         # With node types, the direction of an edge seldom says more than the types of its ends.
         if graph.directed and not graph.scheme.typed:
-            vectors = engine.map(side_by_side, vectors, self._flow(graph, plain))
+            vectors = engine.map(side_by_side, vectors, self._flow(graph, undirected))
             vectors = engine.map(unit_rows, principal(engine, vectors, self.dim, 1))
-        del plain
+        del undirected
         if features := features_of(graph, tf_idf=True):
             reduced = engine.map(unit_rows, features.reduced(self.dim, self.seed)[0])
             vectors = engine.map(side_by_side, vectors, reduced)
@@ -69,20 +69,20 @@ class Spectral(Embedder):
         smooth = principal(engine, smooth, self.dim, 0.5)
         return engine.map(unit_rows, smooth)
 
-    def _flow(self, graph: BlockGraph, plain: BlockGraph) -> Blocks[Array]:
-        """What only direction tells: top singular vectors of A − Aᵀ (Cucuringu et al., 2020)."""
+    def _flow(self, graph: BlockGraph, undirected: BlockGraph) -> Blocks[Array]:
+        """The top singular vectors of A − Aᵀ, which show direction (Cucuringu et al., 2020)."""
         engine, net = graph.engine, both_ways(graph.links, 1, -1)
-        flow = replace(self, dim=_FLOW_DIM)._factorized(plain, net)
+        flow = replace(self, dim=_FLOW_DIM)._factorized(undirected, net)
         values, vectors = axes(total_inner(engine, flow, flow), _FLOW_DIM)
         scale = _FLOW_LENGTH * power(values @ values / graph.node_count, -0.5)
         return engine.map(times, flow, scale * vectors)
 
-    def _factorized(self, graph: BlockGraph, links: Matrix) -> Blocks[Array]:
-        """About U Σ², for the top singular vectors of (D + τ)^-½ `links` (D + τ)^-½."""
+    def _factorized(self, graph: BlockGraph, matrix: Matrix) -> Blocks[Array]:
+        """About U Σ², for the top singular vectors of (D + τ)^-½ `matrix` (D + τ)^-½."""
         engine = graph.engine
         # τ, the mean degree, keeps whiskers and small components from taking the top vectors.
         scale = engine.map(_regularised, graph.links.rows, graph.arc_count / graph.node_count)
-        normalised = links.reweighted(engine.map(_both_ends, *links.with_ends(scale, scale)))
+        normalised = matrix.reweighted(engine.map(_both_ends, *matrix.with_ends(scale, scale)))
 
         width = self.dim + OVERSAMPLE
         once = product(graph, normalised, width)

@@ -68,9 +68,7 @@ class TADW(Embedder):
         """M, which is never formed unless it is sampled."""
         if self.log:
             counts = cooccurrence.count_pairs(graph, Walking(seed=self.seed), self.order)
-            return product(
-                graph, cooccurrence.log_probabilities(counts, graph.node_count).matrix, width
-            )
+            return product(graph, cooccurrence.log_probabilities(counts, graph.node_count), width)
         engine, mean = graph.engine, product(graph, graph.links, width, Csr.mean)
 
         def by_horners_rule(x: Blocks[Array]) -> Blocks[Array]:

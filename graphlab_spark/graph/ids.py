@@ -89,10 +89,8 @@ def hashes(keys: pa.Array) -> Array:
     """An integer and its usual spelling have one hash, so a CSV orders nodes as Parquet does."""
     if pa.types.is_integer(keys.type):
         return mix_all(keys.to_numpy())
-    _, offsets, text = keys.buffers()
-    bounds = np.frombuffer(offsets or bytes(8), np.int64)[keys.offset :]
-    data, out = np.frombuffer(text or b"", np.uint8), np.empty(len(keys), np.uint64)
-    _hash_text(read_only(bounds), read_only(data), out)
+    (bounds, text), out = _bytes_of(keys), np.empty(len(keys), np.uint64)
+    _hash_text(read_only(bounds), read_only(np.frombuffer(text, np.uint8)), out)
     return out
 
 

@@ -1,10 +1,11 @@
 """A built graph as Parquet tables.
 
-`vertices` and `edges` are ordinary tables in the user's ids. `arcs` holds the same edges as arrays of positions in node
-order, so that loading needs no join and no cleaning. It does not depend on a number of blocks.
+`vertices` and `edges` are ordinary tables in the user's ids. `arcs` holds the same edges as arrays
+of positions in node order, so that loading needs no join and no cleaning. It does not depend on
+the number of blocks.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,19 +28,13 @@ _ARCS_PER_ROW = 1 << 14
 def tables_of(graph: BlockGraph) -> dict[str, Output]:
     engine, scheme, links = graph.engine, graph.scheme, graph.links
     unit = graph.facts["mean_weight"] if graph.facts["weighted"] else None
-    ends = [
-        field.with_name(end if field.name == "id" else f"{end}_type")
-        for end in ("src", "dst")
-        for field in scheme.fields
-    ]
-    vertices = pa.schema(scheme.fields)
-    edges = pa.schema(ends + [pa.field("weight", pa.float64())] * bool(unit))
-    rows = (links.rows, links.columns, links.bounds, engine.numbers())
-    held = (links.parts, links.at_rows(graph.positions()), links.columns)
-    named = (links.at_rows(graph.keys), links.at_columns(graph.keys), scheme)
+    vertices, edges = pa.schema(scheme.fields), _EdgeTable(scheme, graph.directed, unit)
+    rows = links.rows, links.columns, links.bounds, engine.numbers()
+    positions = links.at_rows(graph.positions()), links.columns
+    named = engine.map(edges.pieces, *links.with_ends(graph.keys, graph.keys), *positions)
     tables = {
         "vertices": Output(vertices, engine.map(_vertices, graph.keys, scheme, vertices)),
-        "edges": Output(edges, engine.map(_edges, *held, *named, graph.directed, unit, edges)),
+        "edges": Output(edges.schema, named),
         "arcs": Output(ARCS, engine.map(_arcs, *rows)),
     }
     if graph.features:
@@ -95,43 +90,43 @@ def _features(chunks: list[pa.Table], scheme: IdScheme, schema: pa.Schema) -> li
     ]
 
 
-def _edges(
-    csr: Csr,
-    positions: Array,
-    columns: Array,
-    keys: pa.Array,
-    pulled: pa.Array,
-    scheme: IdScheme,
-    directed: bool,
-    unit: float | None,
-    schema: pa.Schema,
-) -> Sequence[pa.Table]:
-    rows, targets, weights = csr.entry_rows(), csr.indices, csr.weights
-    if not directed:
-        once = positions[rows] < columns[targets]
-        rows, targets, weights = rows[once], targets[once], weights[once] if unit else weights
-    spans = in_pieces(len(rows), 2 * keys.nbytes / max(len(keys), 1) + 8)
-    named = (scheme.columns(keys), rows, scheme.columns(pulled), targets)
-    return LazyPieces(_edge_piece, (*named, weights, unit, schema), spans)
+@dataclass(frozen=True)
+class _EdgeTable:
+    """Makes the `edges` table."""
 
+    scheme: IdScheme
+    directed: bool
+    unit: float | None  # the user's mean weight, if there are weights
 
-def _edge_piece(
-    ours: list[pa.Array],
-    rows: Array,
-    theirs: list[pa.Array],
-    targets: Array,
-    weights: Array,
-    unit: float | None,
-    schema: pa.Schema,
-    span: slice,
-) -> pa.Table:
-    columns = [c.take(rows[span]) for c in ours] + [c.take(targets[span]) for c in theirs]
-    if unit:
-        # In the user's unit again, to the seven digits that float32 kept.
-        values = weights[span].astype(np.float64) * unit
-        digit = 10.0 ** np.minimum(6 - np.floor(np.log10(values)), 300)
-        columns.append(np.round(values * digit) / digit)
-    return pa.table(columns, schema=schema)
+    @property
+    def schema(self) -> pa.Schema:
+        ends = [
+            field.with_name(end if field.name == "id" else f"{end}_type")
+            for end in ("src", "dst")
+            for field in self.scheme.fields
+        ]
+        return pa.schema(ends + [pa.field("weight", pa.float64())] * bool(self.unit))
+
+    def pieces(
+        self, csr: Csr, keys: pa.Array, pulled: pa.Array, positions: Array, columns: Array
+    ) -> LazyPieces:
+        rows, targets, weights = csr.entry_rows(), csr.indices, csr.weights
+        if not self.directed:
+            once = positions[rows] < columns[targets]
+            rows, targets = rows[once], targets[once]
+            weights = weights[once] if self.unit else weights
+        spans = in_pieces(len(rows), 2 * keys.nbytes / max(len(keys), 1) + 8)
+        ends = (self.scheme.columns(keys), rows), (self.scheme.columns(pulled), targets)
+        return LazyPieces(self._piece, (ends, weights), spans)
+
+    def _piece(self, ends: Any, weights: Array, span: slice) -> pa.Table:
+        columns = [column.take(rows[span]) for names, rows in ends for column in names]
+        if self.unit:
+            # In the user's unit again, to the seven digits that float32 kept.
+            values = weights[span].astype(np.float64) * self.unit
+            digit = 10.0 ** np.minimum(6 - np.floor(np.log10(values)), 300)
+            columns.append(np.round(values * digit) / digit)
+        return pa.table(columns, schema=self.schema)
 
 
 def _arcs(csr: Csr, columns: Array, bounds: Array, block: int) -> list[pa.Table]:

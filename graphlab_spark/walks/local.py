@@ -22,11 +22,8 @@ _LOCKSTEP = 128
 _WALKS_PER_CALL = 16 * _LOCKSTEP
 
 
-def paths(
-    adjacency: Adjacency, bias: Bias, seed: np.uint64, walks: range | Array, length: int
-) -> Array:
-    """A row of positions for each walk. Walk w starts at node w modulo the node count."""
-    numbers = np.arange(walks.start, walks.stop) if isinstance(walks, range) else walks
+def paths(adjacency: Adjacency, bias: Bias, seed: np.uint64, numbers: Array, length: int) -> Array:
+    """A row of positions for each walk. Walk number w starts at node w modulo the node count."""
     out = np.full((len(numbers), length), NOWHERE)
     out[:, 0] = numbers % (len(adjacency.indptr) - 1)
 

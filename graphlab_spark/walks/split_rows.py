@@ -1,9 +1,9 @@
-"""Walks on a graph whose hubs are split among the blocks.
+"""The steps of travelling walkers, on a graph whose hubs' rows are split among the blocks.
 
-A hub's entries lie end to end on a line, each as long as its weight. A walker at a hub draws points
-on that line, and asks the blocks that hold them which nodes they are. It waits where the hub's
-entry for its previous node lies, so walkers do not gather in one block. Without weights the walks
-are those of an unsplit graph, and with weights they have the same distribution.
+No block has a hub's whole row to draw from. So picture its entries end to end on a *line*, each as
+long as its weight. A walker at a hub draws *points* on that line, and asks the blocks that hold
+them which nodes they are. It waits in the block that has the hub's entry for its previous node, so
+that walkers do not gather in one block.
 """
 
 from collections.abc import Callable
@@ -28,11 +28,10 @@ from graphlab_spark.walks.steps import (
     find,
     keeps_way_back,
     passes,
-    step_key,
     sure_bits,
     trial_bits,
 )
-from graphlab_spark.walks.travelling import WalkBatch
+from graphlab_spark.walks.travelling import Step, key_of
 
 
 class Lines(NamedTuple):
@@ -40,13 +39,13 @@ class Lines(NamedTuple):
 
     hubs: Array
     marks: Array  # hubs × (blocks + 1): where each block's stretch of a line starts, and the end
-    reach: Array  # for each entry of the mirror rows, where it ends in its stretch; or empty
+    ends: Array  # for each entry of the mirror rows, where it ends in its stretch; or empty
     block: int
     weighted: bool
 
 
 class _Drawn(NamedTuple):
-    """Walkers at their sure nodes, and their trials. Those at hubs come last, with gaps."""
+    """Walkers at their sure nodes, and their trials. Those at hubs come last, and await nodes."""
 
     walkers: Array
     counts: Array
@@ -59,19 +58,17 @@ def stepper(links: Matrix, adjacency: Blocks[Adjacency], weighted: bool) -> trav
     lengths = copying.to_all(engine, engine.map(_stretches, adjacency, hubs))
     lines = engine.map(_lines, adjacency, lengths, hubs, engine.numbers(), weighted)
 
-    def take_step(walkers: Blocks[Array], batch: WalkBatch, step: int) -> Blocks[Array]:
+    def take_step(walkers: Blocks[Array], step: Step) -> Blocks[Array]:
         arrived = engine.exchange(_travel, walkers, bounds, lines)
         del walkers
-        drawn, points = engine.split(
-            engine.map(_draw, arrived, adjacency, lines, bounds, batch, step), 2
-        )
+        drawn, points = engine.split(engine.map(_draw, arrived, adjacency, lines, bounds, step), 2)
         del arrived
         drawn = engine.map(_filled, drawn, _ask(engine, points, _nodes_at, adjacency, lines))
         del points
-        if step == 1 or batch.bias.away == 1:
+        if step.number == 1 or step.bias.away == 1:
             return engine.map(getattr, drawn, "walkers")
         trials = engine.map(_trials, drawn, bounds, hubs)
-        passed = _ask(engine, trials, _passing, adjacency, lines, bounds, batch.bias)
+        passed = _ask(engine, trials, _passing, adjacency, lines, bounds, step.bias)
         return engine.map(_decided, drawn, passed)
 
     return take_step
@@ -81,12 +78,12 @@ def _ask(
     engine: Engine, questions: Blocks[Any], answer: Callable[..., Array], *args: Any
 ) -> Blocks[Array]:
     """`questions` are rows, and the block that can answer each. Returns the answers in order."""
-    order, asked = engine.split(engine.map(_sorted_out, questions, engine.blocks), 2)
+    order, asked = engine.split(engine.map(_by_block, questions, engine.blocks), 2)
     answers = engine.exchange(_answer_all, engine.exchange(list, asked), answer, *args)
     return engine.map(_in_order, order, answers)
 
 
-def _sorted_out(questions: tuple[Array, Array], blocks: int) -> tuple[Array, list[Array]]:
+def _by_block(questions: tuple[Array, Array], blocks: int) -> tuple[Array, list[Array]]:
     rows, to = questions
     groups = grouped(to, blocks, np.arange(len(rows)))
     return np.concatenate(groups), [rows[group] for group in groups]
@@ -112,8 +109,8 @@ def _lines(
 ) -> Lines:
     marks = np.column_stack([np.zeros(len(hubs)), *lengths]).cumsum(axis=1)
     rows = pairwise(adjacency.indptr[-len(hubs) - 1 :])
-    reach = [adjacency.weights[first:stop].cumsum(dtype=np.float64) for first, stop in rows]
-    return Lines(hubs, marks, np.concatenate(reach), block, weighted)
+    ends = [adjacency.weights[first:stop].cumsum(dtype=np.float64) for first, stop in rows]
+    return Lines(hubs, marks, np.concatenate(ends), block, weighted)
 
 
 def _travel(walkers: Array, bounds: Array, lines: Lines) -> Any:
@@ -123,27 +120,21 @@ def _travel(walkers: Array, bounds: Array, lines: Lines) -> Any:
 
 
 def _draw(
-    inbox: list[Array],
-    adjacency: Adjacency,
-    lines: Lines,
-    bounds: Array,
-    batch: WalkBatch,
-    step: int,
+    inbox: list[Array], adjacency: Adjacency, lines: Lines, bounds: Array, step: Step
 ) -> tuple[_Drawn, tuple[Array, Array]]:
     walkers, base = travelling.extended(inbox), bounds[lines.block]
     numbers = hub_numbers(walkers[:, -2], lines.hubs)
     others, at_hubs, numbers = walkers[numbers < 0], walkers[numbers >= 0], numbers[numbers >= 0]
-    keys, is_plain = (batch.seed, batch.first_walk, step), batch.is_plain(step)
-    if is_plain:
-        travelling.pick_all(adjacency, base, *keys, others)
+    if step.is_first_order:
+        travelling.pick_all(adjacency, base, step, others)
         counts, candidates = np.zeros(len(others), np.uint32), np.empty(0, np.uint32)
     else:
-        trials = travelling.propose_all(adjacency, base, batch.bias, *keys, others)
-        counts, candidates = travelling.list_trials(adjacency, base, *keys, others, trials)
+        trials = travelling.propose_all(adjacency, base, step, others)
+        counts, candidates = travelling.list_trials(adjacency, base, step, others, trials)
 
-    sure, trials = _propose(adjacency, lines, batch.bias, is_plain, *keys, at_hubs, numbers)
+    sure, trials = _propose(adjacency, lines, step, step.is_first_order, at_hubs, numbers)
     waiting = np.flatnonzero(sure >= 0)
-    tried = _trial_points(lines, *keys, at_hubs, numbers, trials)
+    tried = _trial_points(lines, step, at_hubs, numbers, trials)
     asked_of = np.append(numbers[waiting], np.repeat(numbers, trials))
     points = np.column_stack([asked_of, np.append(sure[waiting], tried)])
     drawn = _Drawn(
@@ -187,35 +178,30 @@ def _point(length: float, weighted: bool, bits: int) -> float:
 
 @kernel
 def _propose(
-    adjacency: Adjacency,
-    lines: Lines,
-    bias: Bias,
-    is_plain: bool,
-    seed: int,
-    first_walk: int,
-    step: int,
-    walkers: Array,
-    numbers: Array,
+    adjacency: Adjacency, lines: Lines, step: Step, first_order: bool, walkers: Array, hubs: Array
 ) -> tuple[Array, Array]:
-    """As `steps.propose`, but the sure node is a point, or -1 if the walker has it already."""
+    """As `steps.propose`, but the sure node is a point, or -1 if the walker has it already.
+
+    `hubs` has the number of the hub at which each walker is.
+    """
     sure, trials = np.full(len(walkers), -1.0), np.zeros(len(walkers), np.int64)
     for i in range(len(walkers)):
-        length, key = lines.marks[numbers[i], -1], step_key(seed, first_walk + walkers[i, 0], step)
+        length, key = lines.marks[hubs[i], -1], key_of(step, walkers[i, 0])
         walkers[i, -1] = NOWHERE
         if length == 0:
             continue
         low = way_back = 0.0
-        if not is_plain:
-            first, count = _mirror(adjacency, lines, numbers[i])
+        if not first_order:
+            first, count = _mirror(adjacency, lines, hubs[i])
             at = find(adjacency.targets, first, count, walkers[i, -3])
             if at >= 0:
-                way_back, low = 1.0, lines.marks[numbers[i], lines.block]
+                way_back, low = 1.0, lines.marks[hubs[i], lines.block]
                 if lines.weighted:
                     way_back = adjacency.weights[at]
-                    low += lines.reach[at - len(adjacency.weights) + len(lines.reach)] - way_back
+                    low += lines.ends[at - len(adjacency.weights) + len(lines.ends)] - way_back
                 else:
                     low += at - first
-            goes_back, trials[i] = back_or_trials(length, way_back, key, bias)
+            goes_back, trials[i] = back_or_trials(length, way_back, key, step.bias)
             if goes_back:
                 walkers[i, -1] = walkers[i, -3]
                 continue
@@ -223,28 +209,18 @@ def _propose(
         while True:
             sure[i] = _point(length, lines.weighted, sure_bits(key, attempt))
             attempt += 1
-            if not low <= sure[i] < low + way_back or keeps_way_back(key, attempt, bias):
+            if not low <= sure[i] < low + way_back or keeps_way_back(key, attempt, step.bias):
                 break
     return sure, trials
 
 
 @kernel
-def _trial_points(
-    lines: Lines,
-    seed: int,
-    first_walk: int,
-    step: int,
-    walkers: Array,
-    numbers: Array,
-    trials: Array,
-) -> Array:
+def _trial_points(lines: Lines, step: Step, walkers: Array, hubs: Array, trials: Array) -> Array:
     points, found = np.empty(trials.sum()), 0
     for i in range(len(walkers)):
-        key = step_key(seed, first_walk + walkers[i, 0], step)
+        key = key_of(step, walkers[i, 0])
         for trial in range(trials[i]):
-            points[found] = _point(
-                lines.marks[numbers[i], -1], lines.weighted, trial_bits(key, trial)
-            )
+            points[found] = _point(lines.marks[hubs[i], -1], lines.weighted, trial_bits(key, trial))
             found += 1
     return points
 
@@ -266,8 +242,8 @@ def _nodes_at(points: Array, adjacency: Adjacency, lines: Lines) -> Array:
         along = points[i, 1] - lines.marks[hub, lines.block]
         slot = int(along)
         if lines.weighted:
-            start = first - len(adjacency.weights) + len(lines.reach)
-            slot = np.searchsorted(lines.reach[start : start + count], along, side="right")
+            start = first - len(adjacency.weights) + len(lines.ends)
+            slot = np.searchsorted(lines.ends[start : start + count], along, side="right")
         nodes[i] = adjacency.targets[first + min(slot, count - 1)]
     return nodes
 

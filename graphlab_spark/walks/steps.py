@@ -1,10 +1,12 @@
-"""One step of a walk, in parts that may run on different blocks.
+"""One step of a walk, as functions that may run in different blocks.
 
 Having come from t to v, node2vec goes to x in proportion to w(v, x) times 1/p if x is t, 1 if t
-points to x, and 1/q otherwise. Every x is *sure* of the smaller of 1 and 1/q; whether it gets the
-rest depends on t's neighbours. So v draws a sure node, and a geometric number of *trials* that
-come before it. The first trial that *passes* against t's neighbours is the step; if none does,
-the sure node is. That is exact rejection sampling, and only `passes` needs t's row.
+points to x, and 1/q otherwise. This is drawn exactly, by rejection sampling.
+
+Every x other than t gets at least the smaller of 1 and 1/q, whatever t's neighbours are. So the
+block of v can draw a *sure* node, which needs no check, and a geometric number of *trials*, which
+come before it. The step goes to the first trial that *passes* a check against t's neighbours, or
+to the sure node if none does. Only that check needs t's row.
 """
 
 from typing import NamedTuple
@@ -29,6 +31,8 @@ class Adjacency(NamedTuple):
 
 
 class Bias(NamedTuple):
+    """How node2vec weighs a step, given the one before it."""
+
     back: float  # 1/p
     away: float  # 1/q
     directed: bool

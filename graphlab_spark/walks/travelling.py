@@ -1,21 +1,24 @@
-"""Walks on a graph that no worker holds whole.
+"""Walks on a graph that no worker holds whole, by walkers that travel between the blocks.
 
-All walkers travel in each superstep, and end up as in `local`.
-A walker is a row of uint32: its number in the batch, then the nodes of the current leg. After a
-leg it goes home, to the block of its first node, and leaves those nodes there.
+At each step, a walker is sent to the block that owns its node. The walks are those of `local`.
+
+A walker is a row of uint32: its number in the batch, then the nodes that it has visited. To keep
+that row short, a walk is cut into *legs*. After a leg the walker goes home, to the block of its
+first node, and leaves the leg's nodes there.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.graph.assembly import owners
-from graphlab_spark.kernels import Array, in_parallel, kernel, over_spans, prefetch
+from graphlab_spark.graph.blocks import BlockGraph
+from graphlab_spark.kernels import Array, in_parallel, inline, kernel, over_spans, prefetch
 from graphlab_spark.kernels.arrays import grouped, starts
 from graphlab_spark.kernels.random_draws import below, resolve
+from graphlab_spark.walks.corpus import FlatWalks, StoredCorpus
 from graphlab_spark.walks.local import NOWHERE
 from graphlab_spark.walks.steps import (
     Adjacency,
@@ -27,68 +30,63 @@ from graphlab_spark.walks.steps import (
     sure_bits,
     trial_bits,
 )
+from graphlab_spark.walks.walking import Walking
 
 STEPS_PER_LEG = 11
 _WALKERS_PER_CALL = 1 << 15
 
 
-@dataclass(frozen=True)
-class WalkBatch:
-    """Some rounds of walks, each round with one walk from every node."""
+class Step(NamedTuple):
+    """The step that all walkers of a batch take next."""
 
+    number: int
     bias: Bias
     seed: np.uint64
-    nodes: int
-    rounds: range
+    first_walk: int  # the number, among all walks, of the batch's first
 
     @property
-    def first_walk(self) -> int:
-        return self.rounds.start * self.nodes
-
-    def is_plain(self, step: int) -> bool:
-        return step == 1 or self.bias.back == self.bias.away == 1
+    def is_first_order(self) -> bool:
+        """Whether the previous node does not matter."""
+        return self.number == 1 or self.bias.back == self.bias.away == 1
 
 
-# Takes the walkers, the trip and the number of a step. Gives the walkers with one more node.
-Stepper = Callable[[Blocks[Array], WalkBatch, int], Blocks[Array]]
+# Takes the walkers, and returns them with one more node.
+Stepper = Callable[[Blocks[Array], Step], Blocks[Array]]
 
 
 def stepper(engine: Engine, adjacency: Blocks[Adjacency], bounds: Blocks[Array]) -> Stepper:
-    def take_step(walkers: Blocks[Array], batch: WalkBatch, step: int) -> Blocks[Array]:
-        here = (adjacency, bounds, engine.numbers(), batch)
-        arrived = engine.exchange(_travel, walkers, bounds, engine.numbers())
+    def take_step(walkers: Blocks[Array], step: Step) -> Blocks[Array]:
+        here = adjacency, bounds, engine.numbers(), step
+        arrived = engine.exchange(_to_owners, walkers, -1, bounds, engine.numbers())
         del walkers
-        if batch.is_plain(step):
-            return engine.map(_plain_step, arrived, *here, step)
-        if batch.bias.away == 1:
-            return engine.map(_step_without_trials, arrived, *here, step)
-        proposals = engine.map(_propose, arrived, *here, step)
+        if step.is_first_order or step.bias.away == 1:
+            return engine.map(_step_without_trials, arrived, *here)
+        proposals = engine.map(_propose, arrived, *here)
         del arrived
         return engine.map(_decide, engine.exchange(list, proposals), *here)
 
     return take_step
 
 
-def paths(
-    engine: Engine, take_step: Stepper, bounds: Blocks[Array], batch: WalkBatch, length: int
-) -> Blocks[Array]:
-    """The paths that start in each block, in the order of their numbers."""
-    legs = [engine.map(_set_out, bounds, engine.numbers(), batch)]
+def walk_batch(
+    graph: BlockGraph, walking: Walking, repeats: range, take_step: Stepper
+) -> Blocks[StoredCorpus]:
+    """The walks that start in each block, in the order of their numbers."""
+    engine, bounds, length = graph.engine, graph.links.bounds, walking.length
+    batch = walking.bias(graph.directed), walking.walk_seed, repeats.start * graph.node_count
+    legs = [engine.map(_set_out, graph.positions(), graph.node_count, len(repeats))]
     for first in range(1, length, STEPS_PER_LEG):
         walkers = [engine.map(_last_two, legs[-1])]  # Popped, so that a step can free them.
-        for step in range(first, min(first + STEPS_PER_LEG, length)):
-            walkers.append(take_step(walkers.pop(), batch, step))
-            engine.progress(step, length - 1, "steps")
-        legs.append(engine.map(_in_order, engine.exchange(_go_home, walkers.pop(), bounds, batch)))
-    return engine.map(_join_legs, *legs)
+        for number in range(first, min(first + STEPS_PER_LEG, length)):
+            walkers.append(take_step(walkers.pop(), Step(number, *batch)))
+            engine.progress(number, length - 1, "steps")
+        legs.append(engine.map(_in_order, engine.exchange(_go_home, walkers.pop(), bounds)))
+    return engine.map(_join_legs, graph.node_count, *legs)
 
 
-def _set_out(bounds: Array, block: int, batch: WalkBatch) -> Array:
-    nodes = np.arange(bounds[block], bounds[block + 1])
-    numbers = (np.arange(len(batch.rounds))[:, None] * batch.nodes + nodes).ravel()
-    return np.stack([numbers, numbers % batch.nodes, numbers % batch.nodes], axis=1).astype(
-        np.uint32
-    )
+def _set_out(positions: Array, nodes: int, repeats: int) -> Array:
+    numbers = (np.arange(repeats)[:, None] * nodes + positions).ravel()
+    return np.stack([numbers, numbers % nodes, numbers % nodes], axis=1).astype(np.uint32)
 
 
 def _last_two(walkers: Array) -> Array:
@@ -106,22 +104,17 @@ def _take(walkers: Array, rows: Array) -> Array:
     return out
 
 
-def _by_column(walkers: Array, column: int, bounds: Array, block: int) -> Iterator[Array]:
-    """A walker that has met a dead end stays where it is."""
+def _to_owners(walkers: Array, column: int, bounds: Array, block: int) -> Iterator[Array]:
+    """Group walkers by the owner of their node in `column`. One at a dead end stays here."""
     stopped = walkers[:, -1] == NOWHERE
     blocks = owners(np.where(stopped, 0, walkers[:, column]), bounds)
     blocks[stopped] = block
     return by_block(walkers, blocks, len(bounds) - 1)
 
 
-def _travel(walkers: Array, bounds: Array, block: int) -> Iterator[Array]:
-    return _by_column(walkers, -1, bounds, block)
-
-
-def _go_home(walkers: Array, bounds: Array, batch: WalkBatch) -> Iterator[Array]:
-    return by_block(
-        walkers, owners((walkers[:, 0] % batch.nodes).astype(np.uint32), bounds), len(bounds) - 1
-    )
+def _go_home(walkers: Array, bounds: Array) -> Iterator[Array]:
+    first_nodes = walkers[:, 0] % np.uint32(bounds[-1])
+    return by_block(walkers, owners(first_nodes, bounds), len(bounds) - 1)
 
 
 def _in_order(inbox: list[Array]) -> Array:
@@ -129,90 +122,76 @@ def _in_order(inbox: list[Array]) -> Array:
     return _take(walkers, np.argsort(walkers[:, 0]))
 
 
-def _join_legs(start: Array, *legs: Array) -> Array:
-    return np.hstack([start[:, 2:], *(leg[:, 3:] for leg in legs)])
+def _join_legs(nodes: int, start: Array, *legs: Array) -> StoredCorpus:
+    paths = np.hstack([start[:, 2:], *(leg[:, 3:] for leg in legs)])
+    return StoredCorpus(FlatWalks.of(paths), nodes)
 
 
 def extended(inbox: list[Array]) -> Array:
+    """The walkers that have arrived, with an empty column for their next node."""
     walkers = np.empty((sum(map(len, inbox)), inbox[0].shape[1] + 1), np.uint32)
-    places = np.split(walkers[:, :-1], starts([len(part) for part in inbox])[1:-1])
+    places = np.split(walkers[:, :-1], starts([len(group) for group in inbox])[1:-1])
     in_parallel(lambda pair: np.copyto(*pair), zip(places, inbox, strict=True))
     return walkers
 
 
-def _plain_step(
-    inbox: list[Array], adjacency: Adjacency, bounds: Array, block: int, batch: WalkBatch, step: int
-) -> Array:
-    walkers = extended(inbox)
-    given = adjacency, bounds[block], batch.seed, batch.first_walk, step
-    over_spans(lambda s: pick_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
-    return walkers
-
-
 def _step_without_trials(
-    inbox: list[Array], adjacency: Adjacency, bounds: Array, block: int, batch: WalkBatch, step: int
+    inbox: list[Array], adjacency: Adjacency, bounds: Array, block: int, step: Step
 ) -> Array:
-    walkers = extended(inbox)
-    given = adjacency, bounds[block], batch.bias, batch.seed, batch.first_walk, step
-    over_spans(lambda s: propose_all(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
+    walkers, move = extended(inbox), pick_all if step.is_first_order else propose_all
+    given = adjacency, bounds[block], step
+    over_spans(lambda s: move(*given, walkers[s]), len(walkers), _WALKERS_PER_CALL)
     return walkers
 
 
 def _propose(
-    inbox: list[Array], adjacency: Adjacency, bounds: Array, block: int, batch: WalkBatch, step: int
+    inbox: list[Array], adjacency: Adjacency, bounds: Array, block: int, step: Step
 ) -> list[Any]:
-    """For the block of each walker's previous node: the walker at its sure node, and its trials."""
-    keys = batch.seed, batch.first_walk, step
+    """Send each walker, at its sure node and with its trials, to the owner of its previous node."""
+    given = adjacency, bounds[block], step
 
     def propose_for(walkers: Array) -> tuple[Array, Array, Array]:
-        trials = propose_all(adjacency, bounds[block], batch.bias, *keys, walkers)
-        counts, candidates = list_trials(adjacency, bounds[block], *keys, walkers, trials)
-        return walkers, counts, candidates
+        return walkers, *list_trials(*given, walkers, propose_all(*given, walkers))
 
     def message(group: Array) -> list[tuple[Array, Array, Array]]:
         walkers = extended([group])
         return over_spans(lambda s: propose_for(walkers[s]), max(len(group), 1), _WALKERS_PER_CALL)
 
-    return [message(group) for group in _by_column(np.concatenate(inbox), -2, bounds, block)]
+    return [message(group) for group in _to_owners(np.concatenate(inbox), -2, bounds, block)]
 
 
-def _decide(
-    inbox: list[Any], adjacency: Adjacency, bounds: Array, block: int, batch: WalkBatch
-) -> Array:
-    parts = [part for message in inbox for part in message]
-    walkers = np.concatenate([part[0] for part in parts])
-    firsts = starts([len(part[0]) for part in parts])
+def _decide(inbox: list[Any], adjacency: Adjacency, bounds: Array, block: int, step: Step) -> Array:
+    groups = [group for message in inbox for group in message]
+    walkers = np.concatenate([group[0] for group in groups])
+    firsts = starts([len(group[0]) for group in groups])
 
     def decide(number: int) -> None:
-        rows, (_, counts, candidates) = walkers[firsts[number] : firsts[number + 1]], parts[number]
-        _take_first_passing(adjacency, bounds[block], batch.bias, rows, starts(counts), candidates)
+        rows, (_, counts, candidates) = walkers[firsts[number] : firsts[number + 1]], groups[number]
+        _take_first_passing(adjacency, bounds[block], step.bias, rows, starts(counts), candidates)
 
-    in_parallel(decide, range(len(parts)))
+    in_parallel(decide, range(len(groups)))
     return walkers
 
 
+@inline
+def key_of(step: Step, walker: int) -> int:
+    return step_key(step.seed, step.first_walk + walker, step.number)
+
+
 @kernel
-def pick_all(
-    adjacency: Adjacency, base: int, seed: int, first_walk: int, step: int, walkers: Array
-) -> None:
+def pick_all(adjacency: Adjacency, base: int, step: Step, walkers: Array) -> None:
+    """Take a first-order step. `base` is the position of the block's first node."""
     indptr = adjacency.indptr
     for i in range(len(walkers)):
         row, walkers[i, -1] = walkers[i, -2] - base, NOWHERE
         if walkers[i, -2] != NOWHERE and indptr[row + 1] > indptr[row]:
-            bits = sure_bits(step_key(seed, first_walk + walkers[i, 0], step), 0)
+            bits = sure_bits(key_of(step, walkers[i, 0]), 0)
             walkers[i, -1] = pick(adjacency, indptr[row], indptr[row + 1] - indptr[row], bits)
 
 
 @kernel
-def propose_all(
-    adjacency: Adjacency,
-    base: int,
-    bias: Bias,
-    seed: int,
-    first_walk: int,
-    step: int,
-    walkers: Array,
-) -> Array:
+def propose_all(adjacency: Adjacency, base: int, step: Step, walkers: Array) -> Array:
+    """Move each walker to its sure node, and return its number of trials."""
     indptr, trials = adjacency.indptr, np.zeros(len(walkers), np.int64)
     for i in range(len(walkers)):
         coming = walkers[min(i + 8, len(walkers) - 1), -2]
@@ -220,22 +199,16 @@ def propose_all(
             prefetch(adjacency.targets, indptr[coming - base])
         row, walkers[i, -1] = walkers[i, -2] - base, NOWHERE
         if walkers[i, -2] != NOWHERE and indptr[row + 1] > indptr[row]:
-            key = step_key(seed, first_walk + walkers[i, 0], step)
-            walkers[i, -1], trials[i] = propose(adjacency, row, walkers[i, -3], key, bias)
+            key = key_of(step, walkers[i, 0])
+            walkers[i, -1], trials[i] = propose(adjacency, row, walkers[i, -3], key, step.bias)
     return trials
 
 
 @kernel
 def list_trials(
-    adjacency: Adjacency,
-    base: int,
-    seed: int,
-    first_walk: int,
-    step: int,
-    walkers: Array,
-    trials: Array,
+    adjacency: Adjacency, base: int, step: Step, walkers: Array, trials: Array
 ) -> tuple[Array, Array]:
-    """A node that failed once would fail again, so each is listed once."""
+    """How many nodes each walker tries, and those nodes. No node is worth a second try."""
     indptr, room, longest = adjacency.indptr, 0, 0
     for i in range(len(walkers)):
         if trials[i]:
@@ -247,7 +220,7 @@ def list_trials(
         if trials[i]:
             row, start = walkers[i, -2] - base, found
             first, count = indptr[row], indptr[row + 1] - indptr[row]
-            key = step_key(seed, first_walk + walkers[i, 0], step)
+            key = key_of(step, walkers[i, 0])
             for trial in range(trials[i]):
                 bits = trial_bits(key, trial)
                 slot = resolve(adjacency.aliases, first + below(bits, count), first, bits)

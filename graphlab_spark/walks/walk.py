@@ -1,4 +1,4 @@
-"""The walk job: a corpus in the user's ids."""
+"""Makes random walks, and turns them into a table in the user's ids."""
 
 from dataclasses import dataclass
 
@@ -9,11 +9,12 @@ from graphlab_spark.engine import Blocks, Footprint, LazyPieces, Output, Size
 from graphlab_spark.engine.output import PIECE_BYTES
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.ids import IdScheme
+from graphlab_spark.graph.matrix import concatenated
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import ranked
 from graphlab_spark.walks.batches import corpus_batches, walking_footprint
-from graphlab_spark.walks.copying import copies_graph, size_of, to_all
-from graphlab_spark.walks.corpus import Corpus, Sentences, StoredCorpus
+from graphlab_spark.walks.copying import copies_graph, to_all
+from graphlab_spark.walks.corpus import Corpus, FlatWalks, StoredCorpus
 from graphlab_spark.walks.walking import BiasedWalking
 
 _BYTES_PER_TOKEN = 32
@@ -35,15 +36,15 @@ def walk(method: Walks, graph: BlockGraph) -> Output:
     engine, scheme = graph.engine, graph.scheme
 
     def named(corpus: Blocks[Corpus]) -> Blocks[LazyPieces]:
-        if copies_graph(method, size_of(graph), key_bytes):
-            keys = engine.map(_joined_keys, to_all(engine, graph.keys))
+        if copies_graph(method, graph.size, key_bytes):
+            keys = engine.map(concatenated, to_all(engine, graph.keys))
             return engine.map(_pieces, scheme, corpus, keys)
         corpus, visited = engine.split(engine.map(_renumbered, corpus), 2)
         return engine.map(_pieces, scheme, corpus, graph.keys_at(visited))
 
     with engine.journal.stage("walk"):
         method.require_onward_edges(graph)
-        key_bytes = engine.total(engine.map(_bytes, graph.keys)) / graph.node_count
+        key_bytes = engine.total(engine.map(getattr, graph.keys, "nbytes")) / graph.node_count
         batches = map(named, corpus_batches(graph, method, _BYTES_PER_TOKEN, key_bytes))
         first = next(batches)
     engine.journal.record(walks=graph.node_count * method.walks)
@@ -55,30 +56,19 @@ def _schema(scheme: IdScheme) -> pa.Schema:
     return pa.schema([(name, pa.list_(field.type)) for name, field in names])
 
 
-def _bytes(keys: pa.Array) -> int:
-    return keys.nbytes
-
-
-def _joined_keys(inbox: list[pa.Array]) -> pa.Array:
-    return inbox[0] if len(inbox) == 1 else pa.concat_arrays(inbox)
-
-
 def _renumbered(corpus: StoredCorpus) -> tuple[StoredCorpus, Array]:
-    visited, tokens = ranked(corpus.sentences.tokens)
-    return StoredCorpus(Sentences(tokens, corpus.sentences.offsets), len(visited)), visited
+    visited, tokens = ranked(corpus.walks.tokens)
+    return StoredCorpus(FlatWalks(tokens, corpus.walks.offsets), len(visited)), visited
 
 
 def _pieces(scheme: IdScheme, corpus: Corpus, keys: pa.Array) -> LazyPieces:
     token_bytes = max(keys.nbytes / max(len(keys), 1), 8)
-    return LazyPieces(
-        _piece, (scheme, corpus, scheme.columns(keys)), corpus.spans(int(PIECE_BYTES / token_bytes))
-    )
+    spans = corpus.spans(int(PIECE_BYTES / token_bytes))
+    return LazyPieces(_piece, (scheme, corpus, scheme.columns(keys)), spans)
 
 
 def _piece(scheme: IdScheme, corpus: Corpus, names: list[pa.Array], walks: range) -> pa.Table:
-    part = corpus.part(walks)
-    offsets = part.offsets.astype(np.int32)
-    return pa.table(
-        [pa.ListArray.from_arrays(offsets, column.take(part.tokens)) for column in names],
-        schema=_schema(scheme),
-    )
+    piece = corpus.read(walks)
+    offsets = piece.offsets.astype(np.int32)
+    columns = [pa.ListArray.from_arrays(offsets, column.take(piece.tokens)) for column in names]
+    return pa.table(columns, schema=_schema(scheme))

@@ -1,4 +1,4 @@
-"""The options of a walk corpus."""
+"""The options of every method that walks."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,7 @@ class Walking(Method):
         if not graph.directed or self.length == 2:
             return
         engine, links = graph.engine, graph.links
-        goes_on = links.at_columns(engine.map(_has_edges, links.rows))
+        goes_on = links.at_columns(engine.map(np.greater, links.counts(), 0))
         if not engine.total(engine.map(_leads_on, links.parts, goes_on)):
             raise InputError(
                 "With --directed, every walk ends after one step: no edge leads to a node with "
@@ -47,10 +47,6 @@ class BiasedWalking(Walking):
 
     def bias(self, directed: bool) -> Bias:
         return Bias(1 / self.p, 1 / self.q, directed)
-
-
-def _has_edges(csr: Csr) -> Array:
-    return csr.counts() > 0
 
 
 def _leads_on(csr: Csr, goes_on: Array) -> int:

@@ -9,8 +9,7 @@ from support import block_graph, dataset, embed, matrix, needs_data, planted
 from traffic import counted
 
 from graphlab_spark import DeepWalk, InputError
-from graphlab_spark.embedding.skipgram import model_rows, sharded, tiles
-from graphlab_spark.embedding.skipgram import training as skipgram
+from graphlab_spark.embedding.skipgram import model_rows, one_block, sharded, tiles
 from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.kernels.compact import Compact
 from graphlab_spark.kernels.threads import use_threads
@@ -35,9 +34,11 @@ def test_a_tile_steps_along_the_gradient_of_the_objective():
             gradient[centre, other] += weight * (1 - chance[centre, other])
             gradient[centre, 8] -= weight * negative * chance[centre, 8]
 
-    model = tiles.Model(inputs.copy(), contexts.copy(), np.zeros((2, 9), np.float32), only_node_8)
-    work = tiles.Tiles(walk, walk, np.array([[0, 7, 0, 7]]), np.array([rate], np.float32), 0)
-    batch = tiles.new_batch(9, tiles.window_weights(window), 24, 32)
+    model = tiles.SkipGram(
+        inputs.copy(), contexts.copy(), np.zeros((2, 9), np.float32), only_node_8
+    )
+    work = tiles.Tiles(walk, np.array([[0, 7, 0, 7]]), np.array([rate], np.float32), 0)
+    batch = tiles.new_minibatch(9, tiles.window_weights(window), 24, 32)
     tiles.train(model, work, batch, negative, np.uint64(0))
     assert_allclose((model.inputs - inputs) / rate, gradient @ contexts, rtol=0.02, atol=0.05)
     assert_allclose((model.contexts - contexts) / rate, gradient.T @ inputs, rtol=0.02, atol=0.05)
@@ -91,8 +92,8 @@ def trained(edges, method, **options):
     graph = block_graph(edges, **options)
     start = graph.engine.map(random_rows, graph.positions(), method.dim, np.uint64(0))
     engine = counted(graph)
-    train = sharded.train if engine.blocks > 1 else skipgram.train
-    return np.vstack(train(graph, method, method, start, method.dim).inner), engine
+    train = sharded.train if engine.blocks > 1 else one_block.train
+    return np.vstack(train(graph, method, start).inner), engine
 
 
 @pytest.mark.parametrize("blocks", [2, 16])
@@ -144,9 +145,9 @@ def test_changes_at_right_angles_add_up_and_parallel_ones_are_averaged():
 
 def test_one_block_trains_in_steps_that_do_not_change_the_vectors(monkeypatch):
     edges, method, steps = planted(0)[0], DeepWalk(dim=8, walks=2, epochs=2), []
-    monkeypatch.setattr(skipgram, "TOKENS_PER_PART", 5000)
+    monkeypatch.setattr(one_block, "TOKENS_PER_PIECE", 5000)
     whole = trained(edges, method)[0]
-    monkeypatch.setattr(skipgram, "_TOKENS_PER_CALL", 12_000)
+    monkeypatch.setattr(one_block, "_TOKENS_PER_CALL", 12_000)
     monkeypatch.setattr(Engine, "progress", lambda _, done, total, unit: steps.append(done / total))
     assert_array_equal(trained(edges, method)[0], whole)
     assert steps == pytest.approx(np.arange(1, 9) / 8)

@@ -314,8 +314,8 @@ def test_workers_that_spill_give_what_the_memory_engine_gives(both):
             engine.memory = 1  # The walkers must travel.
             found.append(len(graph.links.hubs))
             found.append(engine.gather(Spectral(dim=4).vectors(graph)).tolist())
-            (corpus,) = corpus_batches(graph, Walks(walks=1, length=4, q=2), 0)
-            found.append([part.sentences.tokens.tolist() for part in engine.collect(corpus)])
+            (corpus,) = corpus_batches(graph, Walks(walks=1, length=4, q=2))
+            found.append([part.walks.tokens.tolist() for part in engine.collect(corpus)])
             return {}
 
         parts = engine.map(_own_chunks, chunks, engine.numbers())

@@ -1,10 +1,11 @@
 """The matrix that skip-gram implicitly factorizes (Levy and Goldberg, 2014), and its SVD."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from graphlab_spark.embedding.skipgram.pairs import sample_pairs
+from graphlab_spark.embedding.skipgram.training import Training
 from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.graph.assembly import Entries, assemble
 from graphlab_spark.graph.blocks import BlockGraph
@@ -23,18 +24,12 @@ _LEAST_PAIRS, _PAIRS_PER_NODE = 0.4 * 2**26, 64
 _PASSES = 3
 
 
-@dataclass(frozen=True)
-class LogMatrix:
-    matrix: Matrix
-    transposed: Matrix
-
-
 def footprint(walking: Walking, size: Size, window: int, width: int) -> Footprint:
     pairs = min(size.nodes * walking.walks * walking.length * window, _pair_budget(size.nodes))
     # A block's pairs touch more nodes than its edges do.
     products = product_footprint(replace(size, arcs=int(pairs)), width + OVERSAMPLE, 3)
     counting = Footprint(fixed=pairs / size.blocks * _BYTES_PER_PAIR)
-    return counting + walking_footprint(walking, size, 0) + products
+    return counting + walking_footprint(walking, size) + products
 
 
 def count_pairs(graph: BlockGraph, walking: Walking, window: int) -> Matrix:
@@ -43,66 +38,58 @@ def count_pairs(graph: BlockGraph, walking: Walking, window: int) -> Matrix:
     room = _pair_budget(graph.node_count)
     share = min(room / (token_count(graph, walking) * window), 1)
     chances, key = np.full(window, share), stream(walking.seed, "pairs")
-    found = [
-        engine.map(sample_pairs, corpus, chances, key, True)
-        for corpus in corpus_batches(graph, walking, 0)
-    ]
+    found = [engine.map(sample_pairs, c, chances, key) for c in corpus_batches(graph, walking)]
     engine.journal.record(pairs_sampled=round(share, 4))
+    bounds, hubs = graph.links.bounds, graph.links.hubs
+    # The pairs are popped, and get no name here, so that `assemble` can free them.
     return assemble(
-        engine,
-        engine.map(_joined, *(found.pop() for _ in list(found))),
-        graph.links.bounds,
-        graph.links.hubs,
-        count=True,
+        engine, engine.map(_joined, *(found.pop() for _ in list(found))), bounds, hubs, count=True
     )
 
 
-def shifted_pmi(counts: Matrix, negatives: int) -> LogMatrix:
+def _shifted_pmi(counts: Matrix, negatives: int) -> Matrix:
     """max(log(|D| d(w,c) / (d(w) d(c))) − log k, 0)"""
     engine, sums = counts.engine, counts.sums()
     total = engine.total(engine.map(np.sum, sums, None, np.float64))
-    matrix = _logarithm(counts, sums, counts.at_columns(sums), total / negatives)
-    return LogMatrix(matrix, matrix)
+    return _logarithm(counts, sums, counts.at_columns(sums), total / negatives)
 
 
-def log_probabilities(counts: Matrix, nodes: int) -> LogMatrix:
+def log_probabilities(counts: Matrix, nodes: int) -> Matrix:
     """log(d(w,c) / d(w)) − log(1/n). Unseen pairs, and all as rare as 1/n or rarer, get 0."""
-    sums = counts.sums()
-    return LogMatrix(
-        _logarithm(counts, sums, None, nodes),
-        _logarithm(counts, None, counts.at_columns(sums), nodes),
-    )
+    return _logarithm(counts, counts.sums(), None, nodes)
 
 
-def factorize(
-    graph: BlockGraph, log: LogMatrix, dim: int, penalty: float, seed: int
-) -> Blocks[Array]:
+def factorize(graph: BlockGraph, method: Training, penalty: float) -> Blocks[Array]:
     """The W that minimises ‖M − W Cᵀ‖² + λ/2 (‖W‖² + ‖C‖²): U (Σ − λ/2)^½."""
-    engine, width = graph.engine, dim + OVERSAMPLE
-    back, forth = (product(graph, matrix, width) for matrix in (log.transposed, log.matrix))
-    basis = dominant_basis(graph, [back, forth] * _PASSES, width, seed)
+    engine, width = graph.engine, method.dim + OVERSAMPLE
+    counts = count_pairs(graph, method, method.window_size)
+    if method.loss == "hierarchical":
+        matrix = log_probabilities(counts, graph.node_count)
+        transposed = _logarithm(counts, None, counts.at_columns(counts.sums()), graph.node_count)
+    else:
+        matrix = transposed = _shifted_pmi(counts, method.negatives)
+    del counts
+    back, forth = product(graph, transposed, width), product(graph, matrix, width)
+    basis = dominant_basis(graph, [back, forth] * _PASSES, width, method.seed)
     projected = back(basis)
-    values, vectors = axes(total_inner(engine, projected, projected), dim)
+    values, vectors = axes(total_inner(engine, projected, projected), method.dim)
     shrunk = np.maximum(values - penalty / 2, 0)
-    engine.journal.record(
-        objective=[
-            engine.total(engine.map(squared_weights, log.matrix.parts)) - float(shrunk @ shrunk)
-        ]
-    )
+    squares = engine.total(engine.map(_squared_weights, matrix.parts))
+    engine.journal.record(objective=[squares - float(shrunk @ shrunk)])
     return engine.map(times, basis, vectors * power(shrunk, 0.5))
 
 
-def squared_weights(csr: Csr) -> float:
+def _squared_weights(csr: Csr) -> float:
     return float(np.einsum("i,i->", csr.weights, csr.weights, dtype=np.float64))
 
 
 def _pair_budget(nodes: int) -> float:
-    """From the graph alone, so that every machine draws the same sample."""
+    """The most pairs to sample. Memory has no say, so that every machine draws the same ones."""
     return max(_LEAST_PAIRS, _PAIRS_PER_NODE * nodes)
 
 
-def _joined(*parts: Entries) -> Entries:
-    return Entries.concatenate(list(parts))
+def _joined(*batches: Entries) -> Entries:
+    return Entries.concatenate(list(batches))
 
 
 def _logarithm(
@@ -119,6 +106,5 @@ def _positive_logs(csr: Csr, own: Array | None, pulled: Array | None, scale: flo
     if pulled is not None:
         ratios /= pulled[csr.indices]
     keep = ratios > 1
-    return Csr(
-        starts(keep)[csr.indptr], csr.indices[keep], np.log(ratios[keep]), csr.routes, csr.sources
-    )
+    indptr = starts(keep)[csr.indptr]
+    return replace(csr, indptr=indptr, indices=csr.indices[keep], weights=np.log(ratios[keep]))

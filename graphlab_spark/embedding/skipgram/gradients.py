@@ -16,7 +16,7 @@ def padded(dim: int) -> int:
 
 @inline
 def sigmoid(x: Scalar) -> Scalar:
-    """Of eight values, each within 0.002."""
+    """The logistic function of eight values, each to within 0.002."""
     one = repeat(1)
     power = fma(smaller(larger(x, repeat(-12)), repeat(12)), repeat(-1 / 256), one)
     for _ in range(8):
@@ -84,20 +84,22 @@ def two_steps(
                 x2, x3 = load(others, at + 16), load(others, at + 24)
                 a0, a1, a2, a3 = fma(a, x0, a0), fma(a, x1, a1), fma(a, x2, a2), fma(a, x3, a3)
                 b0, b1, b2, b3 = fma(b, x0, b0), fma(b, x1, b1), fma(b, x2, b2), fma(b, x3, b3)
-        for at, parts in (
+        for at, lanes in (
             (row * dim + d, (a0, a1, a2, a3)),
             ((row + 1) * dim + d, (b0, b1, b2, b3)),
         ):
-            store(out, at, parts[0])
-            store(out, at + 8, parts[1])
-            store(out, at + 16, parts[2])
-            store(out, at + 24, parts[3])
+            store(out, at, lanes[0])
+            store(out, at + 8, lanes[1])
+            store(out, at + 16, lanes[2])
+            store(out, at + 24, lanes[3])
 
 
 @inline
 def add_damped(vectors: Array, row: int, steps: Array, step: int, curvature: Scalar) -> None:
-    """Summed steps overshoot where a node repeats, as on walks in sparse graphs. Dividing by
-    1 + ¼ Σ |g| ‖other row‖², over all of the node's entries g, cures that."""
+    """Add a step to a vector, divided by 1 + ¼ Σ |g| ‖other row‖² over the node's entries g.
+
+    Otherwise the steps would overshoot where a node repeats, as it does on walks in sparse graphs.
+    """
     dim, scale = vectors.shape[1], repeat(1 / (1 + 0.25 * curvature))
     at = np.int64(row) * dim
     for d in range(0, dim, 8):

@@ -10,7 +10,7 @@ import numpy as np
 from graphlab_spark.embedding.skipgram.gradients import padded
 from graphlab_spark.kernels import Array, aligned_zeros, inline, kernel, over_spans, uint64
 from graphlab_spark.kernels.arrays import starts
-from graphlab_spark.kernels.compact import Compact
+from graphlab_spark.kernels.compact import Compact, compact
 from graphlab_spark.kernels.lanes import fma, load, repeat, total
 
 _F = np.float32
@@ -19,7 +19,7 @@ _OFFSET = 1.3
 
 
 def first_rows(start: Array, mean: Array) -> Compact:
-    """Inputs and contexts begin on opposite sides of the origin, along the `mean` of the start.
+    """The start, with inputs and contexts moved to opposite sides of the origin along its `mean`.
 
     Two random nodes then have a low score, as in a trained model. A lone block learns that from its
     first walks, but many blocks would all spend whole rounds on it.
@@ -28,7 +28,13 @@ def first_rows(start: Array, mean: Array) -> Compact:
     offset = mean * (max(length, _OFFSET) / max(length, 1e-30))
     shifts = np.stack([offset - mean, -offset - mean]).astype(_F)
     out = _empty(len(start), start.shape[1], np.int16)
-    over_spans(lambda s: _shift(start[s], shifts, out.values[s], out.scales[s]), len(start))
+
+    def fill(s: slice) -> None:
+        for side, shift in enumerate(shifts):
+            rows = compact(start[s] + shift)
+            out.values[s, side], out.scales[s, side] = rows.values, rows.scales
+
+    over_spans(fill, len(start))
     return out
 
 
@@ -61,9 +67,9 @@ def changes(before: Compact, inputs: Array, contexts: Array) -> Compact:
 def merge(kept: Compact, rows: Array, changed: Compact) -> None:
     """Apply the changes δ that several blocks made to a vector, each unaware of the others.
 
-    Changes at right angles are different lessons, and add up. Parallel ones are the same lesson,
-    and their sum would overshoot, so they are averaged. The sum times Σ‖δ‖² / ‖Σδ‖², or times 1
-    if that is less, does both.
+    Changes at right angles are independent, so they are added. Parallel ones correct the same
+    error, and their sum would overshoot, so they are averaged. Multiplying the sum by the smaller
+    of 1 and Σ‖δ‖² / ‖Σδ‖² does both.
     """
     order, ends = np.argsort(rows, kind="stable"), starts(np.bincount(rows, minlength=len(kept)))
 
@@ -94,17 +100,6 @@ def _round(vector: Array, bits: Array, largest: int, values: Array, row: int, si
     for c in range(len(vector)):
         values[row, side, c] = np.int32(np.rint(vector[c] * inverse))
     return float(scale)
-
-
-@kernel
-def _shift(start: Array, shifts: Array, values: Array, scales: Array) -> None:
-    vector = np.empty(start.shape[1], _F)
-    bits = vector.view(np.int32)
-    for i in range(len(start)):
-        for side in range(2):
-            for c in range(len(vector)):
-                vector[c] = start[i, c] + shifts[side, c]
-            scales[i, side] = _round(vector, bits, _LARGEST_KEPT, values, i, side)
 
 
 @kernel

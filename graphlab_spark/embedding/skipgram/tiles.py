@@ -1,9 +1,9 @@
 """Skip-gram with negative sampling, as matrix products.
 
 A *tile* is a stretch of a walk, with its context and a few negatives that the whole stretch
-shares. One product gives all of its scores and two more give its gradients. The tiles of a batch
-are computed against the same vectors and then applied in a fixed order, so the result is the same
-on any number of threads.
+shares. One product gives all of its scores and two more give its gradients. The tiles of a
+minibatch are computed against the same vectors and then applied in a fixed order, so the result is
+the same on any number of threads.
 """
 
 from typing import Any, NamedTuple
@@ -38,23 +38,26 @@ _LOSS_EVERY = 61  # The loss needs logarithms, so it is measured on a sample of 
 _F: Any = np.float32
 
 
-class Model(NamedTuple):
+class SkipGram(NamedTuple):
+    """The model: two vectors for each node, and the distribution of the negatives."""
+
     inputs: Array  # float32, nodes × dim
     contexts: Array
-    curvature: Array  # float32, 2 × nodes; zero between batches
+    curvature: Array  # float32, 2 × nodes; zero between minibatches
     noise: Array  # an alias table over the rows of `contexts`
 
 
 class Tiles(NamedTuple):
-    centres: Array  # uint32 rows of the model
-    contexts: Array  # for walks, the same array
+    """Some walks, cut into tiles."""
+
+    tokens: Array  # uint32 rows of the model
     spans: Array  # int64, tiles × 4: where the centres start and stop, then the contexts
     rates: Array  # float32, the learning rate of each tile
     first: int  # The number of the first tile, which keys its negatives.
 
 
-class Batch(NamedTuple):
-    """The steps of the tiles in a batch. Side 0 is the inputs, and side 1 the contexts."""
+class Minibatch(NamedTuple):
+    """The gradient steps of some tiles. Side 0 is the inputs, and side 1 the contexts."""
 
     band: Array  # the weight of a context from `window` places before its centre to as many after
     shared: int  # negatives a tile: a multiple of 8
@@ -65,15 +68,11 @@ class Batch(NamedTuple):
     losses: Array  # tiles × (loss, pairs)
 
 
-def new_model(inputs: Array, contexts: Array, noise: Array) -> Model:
-    return Model(inputs, contexts, np.zeros((2, max(len(inputs), len(contexts))), _F), noise)
-
-
-def new_batch(nodes: int, band: Array, shared: int, dim: int) -> Batch:
-    # A batch should meet a small part of the nodes; a larger one keeps more threads busy.
+def new_minibatch(nodes: int, band: Array, shared: int, dim: int) -> Minibatch:
+    # A minibatch should meet a small group of the nodes; a larger one keeps more threads busy.
     tiles = 8 if nodes < 5_000 else 32 if nodes < 500_000 else 128
     shape = (2, tiles, shared + CENTRES + len(band) + 7)  # Lanes may run over by 7.
-    return Batch(
+    return Minibatch(
         band,
         shared,
         np.zeros((2, tiles), np.int64),
@@ -90,7 +89,7 @@ def window_weights(window: int) -> Array:
     return ((window + 1 - distance) / window * (distance > 0)).astype(_F)
 
 
-def train(model: Model, tiles: Tiles, batch: Batch, negative: int, seed: np.uint64) -> None:
+def train(model: SkipGram, tiles: Tiles, batch: Minibatch, negative: int, seed: np.uint64) -> None:
     threads = min(thread_count(), batch.sizes.shape[1])
 
     def run(thread: int, barrier: Array) -> None:
@@ -102,9 +101,9 @@ def train(model: Model, tiles: Tiles, batch: Batch, negative: int, seed: np.uint
 
 @kernel
 def _train(
-    model: Model,
+    model: SkipGram,
     tiles: Tiles,
-    batch: Batch,
+    batch: Minibatch,
     negative: float,
     seed: int,
     gathered: Array,
@@ -112,7 +111,7 @@ def _train(
     thread: int,
     threads: int,
 ) -> None:
-    """One thread's part. All `threads` must run at the same time."""
+    """One thread's share of the work. All `threads` must run at the same time."""
     size, capacity = batch.nodes.shape[1:]
     norms, g = np.zeros((2, capacity), _F), np.zeros(CENTRES * capacity, _F)
     for start in range(0, len(tiles.spans), size):
@@ -121,13 +120,8 @@ def _train(
             tile = start + slot
             _list_nodes(model.noise, tiles, tile, seed, batch, slot)
             for side, vectors in enumerate((model.inputs, model.contexts)):
-                gather(
-                    vectors,
-                    batch.nodes[side, slot],
-                    batch.sizes[side, slot],
-                    gathered[side],
-                    norms[side],
-                )
+                nodes = batch.nodes[side, slot]
+                gather(vectors, nodes, batch.sizes[side, slot], gathered[side], norms[side])
             shift = batch.shared + tiles.spans[tile, 0] - tiles.spans[tile, 2]
             measures = tile % _LOSS_EVERY == 0
             _gradient(gathered, norms, shift, negative, tiles.rates[tile], measures, batch, slot, g)
@@ -141,15 +135,17 @@ def _train(
 
 
 @inline
-def _list_nodes(noise: Array, tiles: Tiles, tile: int, seed: int, batch: Batch, slot: int) -> None:
+def _list_nodes(
+    noise: Array, tiles: Tiles, tile: int, seed: int, batch: Minibatch, slot: int
+) -> None:
     key = draw(seed, tiles.first + tile)
     for i in range(batch.shared):
         bits = draw(key, i)
         batch.nodes[1, slot, i] = resolve(noise, below(bits, len(noise)), 0, bits)
-    for side, tokens in enumerate((tiles.centres, tiles.contexts)):
+    for side in range(2):
         start, stop = tiles.spans[tile, 2 * side], tiles.spans[tile, 2 * side + 1]
         for i in range(stop - start):
-            batch.nodes[side, slot, side * batch.shared + i] = tokens[start + i]
+            batch.nodes[side, slot, side * batch.shared + i] = tiles.tokens[start + i]
         batch.sizes[side, slot] = side * batch.shared + stop - start
 
 
@@ -161,7 +157,7 @@ def _gradient(
     negative: float,
     rate: float,
     measures: bool,
-    batch: Batch,
+    batch: Minibatch,
     slot: int,
     g: Array,
 ) -> None:
@@ -169,20 +165,20 @@ def _gradient(
 
     Centre i is itself column i + shift.
     """
-    x, c, bends = gathered[0], gathered[1], batch.curvature[1, slot]
+    x, c, curvatures = gathered[0], gathered[1], batch.curvature[1, slot]
     band = batch.band
     window, capacity = len(band) // 2, len(c)
     for at in range(len(g)):
         g[at] = 0
     for j in range(capacity):
-        bends[j] = 0
+        curvatures[j] = 0
     for i in range(batch.sizes[0, slot]):
         start = max(i + shift - window, batch.shared)
         stop = min(i + shift + window + 1, batch.sizes[1, slot])
-        bend, weights, pairs = repeat(0), repeat(0), repeat(0)
+        curvature, weights, pairs = repeat(0), repeat(0), repeat(0)
         # First the window, whose weights tell how much the negatives weigh.
-        for part in range((stop - start + 7) // 8 + batch.shared // 8):
-            j, label = start + 8 * part, repeat(1)
+        for group in range((stop - start + 7) // 8 + batch.shared // 8):
+            j, label = start + 8 * group, repeat(1)
             if j < stop:
                 weights = load_first(band, j - i - shift + window, stop - j)
                 pairs = pairs + weights
@@ -192,16 +188,16 @@ def _gradient(
             error = label - sigmoid(eight_scores(x, i, c, j))
             step = repeat(rate) * weights * error
             store(g, i * capacity + j, step)
-            bend = fma(absolute(step), load(norms, capacity + j), bend)
-            store(bends, j, fma(absolute(step), repeat(norms[0, i]), load(bends, j)))
+            curvature = fma(absolute(step), load(norms, capacity + j), curvature)
+            store(curvatures, j, fma(absolute(step), repeat(norms[0, i]), load(curvatures, j)))
             if measures:
                 batch.losses[slot, 0] -= total(weights * logarithm(repeat(1) - absolute(error)))
-        batch.curvature[0, slot, i] = total(bend)
+        batch.curvature[0, slot, i] = total(curvature)
         batch.losses[slot, 1] += total(pairs) * measures
 
 
 @inline
-def _steps(gathered: Array, g: Array, window: int, shift: int, batch: Batch, slot: int) -> None:
+def _steps(gathered: Array, g: Array, window: int, shift: int, batch: Minibatch, slot: int) -> None:
     x, c, rows, columns = gathered[0], gathered[1], batch.sizes[0, slot], batch.sizes[1, slot]
     for_centres, for_contexts = batch.steps[0, slot], batch.steps[1, slot]
     for i in range(0, rows, 2):
@@ -216,11 +212,17 @@ def _steps(gathered: Array, g: Array, window: int, shift: int, batch: Batch, slo
 
 @inline
 def _apply(
-    vectors: Array, curvature: Array, batch: Batch, side: int, count: int, thread: int, threads: int
+    vectors: Array,
+    curvature: Array,
+    batch: Minibatch,
+    side: int,
+    count: int,
+    thread: int,
+    threads: int,
 ) -> None:
     """Add the steps of this thread's nodes."""
     capacity, dim = batch.steps.shape[2:]
-    nodes, bends = batch.nodes[side].reshape(-1), batch.curvature[side].reshape(-1)
+    nodes, curvatures = batch.nodes[side].reshape(-1), batch.curvature[side].reshape(-1)
     steps = batch.steps[side].reshape(-1, dim)
     mine, found = np.empty(count * capacity + 1, np.uint64), 0
     for slot in range(count):
@@ -228,7 +230,7 @@ def _apply(
             mine[found] = at
             found += ((np.int64(nodes[at] >> 4) & 0xFF) * threads) >> 8 == thread
     for k in range(found):
-        curvature[nodes[mine[k]]] += bends[mine[k]]
+        curvature[nodes[mine[k]]] += curvatures[mine[k]]
     for k in range(found):
         coming, node = mine[min(k + 4, found - 1)], nodes[mine[k]]
         fetch(vectors, nodes[coming])

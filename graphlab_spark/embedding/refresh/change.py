@@ -1,8 +1,8 @@
-"""How far each node has moved since an earlier run.
+"""Finds the nodes that have moved since the previous run.
 
-Two runs on one graph differ by chance, so the distance between their vectors says little. But a
-node's vector is like its neighbours' in every run. If yesterday's is much less like those of
-today's neighbours than today's is, the node has moved.
+Two runs on one graph differ by chance, so the distance between a node's two vectors says little.
+But in every run, a node's vector is like those of its neighbours. So take the node's neighbours in
+the new graph. If it is much less like them in the old vectors than in the new, it has moved.
 """
 
 import numpy as np
@@ -13,19 +13,19 @@ from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.tall import row_norms
 
-# Of the likeness to its neighbours that today's vector has: yesterday's keeps so much of it at a
-# node that has moved, and at one that has stayed.
+# A node has moved if its fit is below the first of these, and stayed if it is above the second.
 _MOVED, _STAYED = 0.6, 0.85
 _LEAST_LIKENESS = 0.08
 _FEW_EDGES = 3
-# The rate of movers with many edges, over that with few: no doubt at the first, full at the second.
+# The share of movers among nodes with many edges, divided by that among nodes with few. Moves of
+# the latter are believed in full at the first ratio, and not at all at the second.
 _RATE_OF_MOVERS = 0.3, 0.15
 _CENTRING = 0.9  # Not all of the mean, or equal vectors would leave only rounding errors.
 
 
-def fits(graph: BlockGraph, old: Blocks[Array], today: Blocks[Array]) -> Blocks[Array]:
-    """How like its neighbours each node's old vector is, as a share of how like them today's is."""
-    before, now = _likeness(graph, old), _likeness(graph, today)
+def fits(graph: BlockGraph, old: Blocks[Array], new: Blocks[Array]) -> Blocks[Array]:
+    """How like its neighbours each node's old vector is, as a share of how like them the new is."""
+    before, now = _likeness(graph, old), _likeness(graph, new)
     return graph.engine.map(_ratio, before, now, _sums(graph.engine, now))
 
 
@@ -35,19 +35,20 @@ def stayed(graph: BlockGraph, fits: Blocks[Array], shared: Blocks[Array]) -> Blo
     One stray edge makes a node with few edges seem to have moved. That is believed only on a night
     when nodes with many edges move too, at a comparable rate.
     """
-    engine, rows = graph.engine, graph.links.rows
+    engine = graph.engine
+    few = engine.map(np.less_equal, graph.links.counts(), _FEW_EDGES)
     found = engine.map(np.multiply, engine.map(ramp, fits, _MOVED, _STAYED), shared)
-    counts = engine.share(engine.map(_count_movers, rows, found, shared))
-    return engine.map(_with_doubt, rows, found, shared, counts)
+    counts = engine.share(engine.map(_count_movers, few, found, shared))
+    return engine.map(_with_doubt, few, found, shared, counts)
 
 
 def distances(engine: Engine, old: Blocks[Array], new: Blocks[Array]) -> Blocks[Array]:
-    """Cosine distances, about the mean: what all vectors have in common would hide any change."""
+    """Cosine distances after centring, since what all vectors share would hide any change."""
     return engine.map(_distances, old, new, _sums(engine, old), _sums(engine, new))
 
 
-def neighbour_mean(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
-    """Over the neighbours whose vectors are not zeros."""
+def nonzero_neighbour_mean(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
+    """The weighted mean of each node's neighbours, without those whose vectors are zeros."""
     engine, links = graph.engine, graph.links
     weights = links.times(engine.map(_is_nonzero, vectors))
     return engine.map(_mean_of_nonzero, links.rows, links.pull(vectors), weights)
@@ -62,7 +63,7 @@ def _likeness(graph: BlockGraph, vectors: Blocks[Array]) -> Blocks[Array]:
     """The mean cosine between a node and its neighbours."""
     engine = graph.engine
     directions = engine.map(_directions, vectors, _sums(engine, vectors))
-    return engine.map(_dots, directions, neighbour_mean(graph, directions))
+    return engine.map(_dots, directions, nonzero_neighbour_mean(graph, directions))
 
 
 def _sums(engine: Engine, vectors: Blocks[Array]) -> Blocks[Array]:
@@ -96,19 +97,18 @@ def _ratio(before: Array, now: Array, sums: Array) -> Array:
     return 1 - (now - before) / np.maximum(now, least)
 
 
-def _count_movers(csr: Csr, stayed: Array, shared: Array) -> Array:
+def _count_movers(few: Array, stayed: Array, shared: Array) -> Array:
     """Movers and nodes, among those with few edges and among the others."""
-    few = csr.counts() <= _FEW_EDGES
     groups = shared & few, shared & ~few
     return np.array([[np.count_nonzero(stayed[rows] == 0), rows.sum()] for rows in groups])
 
 
-def _with_doubt(csr: Csr, stayed: Array, shared: Array, counts: Array) -> Array:
+def _with_doubt(few: Array, stayed: Array, shared: Array, counts: Array) -> Array:
     if not (counts[0, 0] and counts[1, 1]):
         return stayed
     with_few, with_many = counts[:, 0] / counts[:, 1]
     doubt = ramp(with_many / with_few, *_RATE_OF_MOVERS)
-    return np.maximum(stayed, doubt * (shared & (csr.counts() <= _FEW_EDGES)))
+    return np.maximum(stayed, doubt * (shared & few))
 
 
 def _is_nonzero(vectors: Array) -> Array:

@@ -1,7 +1,7 @@
-"""Keeps today's vectors usable by models that were fitted on yesterday's.
+"""Blends the new vectors with the previous ones.
 
-Today's vectors are rotated onto yesterday's, which loses nothing of them. A node that has stayed
-where it was then keeps most of its old vector, and one that has moved keeps none of it.
+The new vectors are first rotated onto the old, which keeps all their lengths and angles. A node
+that has stayed where it was then keeps most of its old vector. One that has moved keeps none of it.
 """
 
 from dataclasses import dataclass
@@ -9,22 +9,22 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.embedding import change
-from graphlab_spark.embedding.change import ramp
-from graphlab_spark.embedding.statuses import CARRIED, ISOLATED, PLACED, TRAINED
+from graphlab_spark.embedding.method import CARRIED, ISOLATED, PLACED, TRAINED
+from graphlab_spark.embedding.refresh import change
+from graphlab_spark.embedding.refresh.change import ramp
 from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
-from graphlab_spark.graph.matrix import Csr, power
+from graphlab_spark.graph.matrix import power
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import dense_rows, one_row_each
 from graphlab_spark.linalg.tall import scale_rows, times, total_inner
 
-# The share of yesterday's vector in today's. It evens out chance.
-_MEMORY = 0.9
-# Yesterday counts for nothing at the first of each pair, and in full at the second.
-_SHARE_STAYED = 0.3, 0.6  # of today's nodes
-_MEDIAN_FIT = 0.85, 0.96  # of the old vectors to today's edges
+# The share of the old vector in the blend. It evens out chance.
+_OLD_SHARE = 0.9
+# The old vectors count for nothing at the first of each pair, and in full at the second.
+_SHARE_STAYED = 0.3, 0.6  # of the graph's nodes
+_MEDIAN_FIT = 0.85, 0.96  # of the old vectors to the new edges
 _SPECTRUM_GAP = 0.8, 0.5  # another method gives vectors of another shape
 _TIMES_THE_MEDIAN = 6, 3  # a node's distance from its old vector, where there are features
 _DISTANCE = 0.7, 0.5  # the same, for when all features have changed
@@ -35,13 +35,17 @@ _DISTANCE_BINS = np.append(0, np.geomspace(0.005, 2.01, 64))
 
 @dataclass(frozen=True)
 class PreviousVectors:
+    """The previous result, matched to the nodes of the graph."""
+
     vectors: Blocks[Array]  # zeros where a node had none
-    gone: Blocks[pa.Table]  # the rows of nodes that are not in today's graph
+    gone: Blocks[pa.Table]  # the rows of nodes that are no longer in the graph
 
 
 @dataclass(frozen=True)
 class _Comparison:
-    rotated: Blocks[Array]  # today's vectors
+    """How the newly trained vectors compare with the old."""
+
+    rotated: Blocks[Array]  # the new vectors
     shared: Blocks[Array]  # whether a node has both vectors
     stayed: Blocks[Array]  # from 0 to 1, and 0 if it is not shared
     fits: Blocks[Array]
@@ -51,7 +55,7 @@ class _Comparison:
 
     @property
     def scale(self) -> float:
-        """How much longer yesterday's vectors are."""
+        """How much longer the old vectors are."""
         return float(np.sqrt(np.trace(self.old_gram) / np.trace(self.new_gram)))
 
     @property
@@ -75,21 +79,25 @@ def load(graph: BlockGraph, previous: Chunks, dim: int) -> PreviousVectors:
 
 
 def refresh(
-    graph: BlockGraph, yesterday: PreviousVectors, today: Blocks[Array], freeze: bool
+    graph: BlockGraph, previous: PreviousVectors, trained: Blocks[Array], freeze: bool
 ) -> tuple[Blocks[Array], Blocks[Array]]:
     """The vectors, and each node's status."""
-    graph, engine, old = graph.undirected(), graph.engine, yesterday.vectors
-    statuses = engine.map(_statuses, old, today, _linked(graph))
-    found = _compare(graph, old, engine.map(_without_carried, today, statuses))
+    graph, engine, old = graph.undirected(), graph.engine, previous.vectors
+    # A corpus keeps only some of its edges, so all of its nodes count as having one.
+    has_edge = engine.map(np.greater_equal, graph.links.counts(), 0 if graph.walks else 1)
+    statuses = engine.map(_statuses, old, trained, has_edge)
+    found = _compare(graph, old, engine.map(_without_carried, trained, statuses))
     new, kept = found.rotated, found.stayed
     if graph.features:
         kept = _unless_far(engine, kept, change.distances(engine, old, new), found.shared)
     trust = _trust(engine, kept, new)
-    memory = _MEMORY * trust * float(ramp(found.spectrum_gap, *_SPECTRUM_GAP))
-    if memory:
-        memory *= float(ramp(_median_fit(engine, found.fits, found.shared), *_MEDIAN_FIT))
-        gram = total_inner(engine, new, new) + memory * (found.old_gram - found.new_gram)
-        new = _with_gram(engine, engine.map(_add, new, _gaps(graph, old, new, kept), memory), gram)
+    old_share = _OLD_SHARE * trust * float(ramp(found.spectrum_gap, *_SPECTRUM_GAP))
+    if old_share:
+        old_share *= float(ramp(_median_fit(engine, found.fits, found.shared), *_MEDIAN_FIT))
+        gram = total_inner(engine, new, new) + old_share * (found.old_gram - found.new_gram)
+        new = _with_gram(
+            engine, engine.map(_add, new, _gaps(graph, old, new, kept), old_share), gram
+        )
     elif not freeze:
         engine.journal.warn(
             "The previous vectors are of a very different graph, or from another method, so "
@@ -105,43 +113,43 @@ def refresh(
     if freeze:
         new = engine.map(np.multiply, found.rotated, np.float32(found.scale))
         new = engine.map(np.add, new, _gaps(graph, old, new, kept))
-    return engine.map(_settle, new, old, statuses, freeze), statuses
+    return engine.map(_final_vectors, new, old, statuses, freeze), statuses
 
 
-def _compare(graph: BlockGraph, old: Blocks[Array], today: Blocks[Array]) -> _Comparison:
+def _compare(graph: BlockGraph, old: Blocks[Array], trained: Blocks[Array]) -> _Comparison:
     engine = graph.engine
-    shared = engine.map(_have_both, old, today)
+    shared = engine.map(_have_both, old, trained)
     old_gram, new_gram = (
         total_inner(engine, engine.map(scale_rows, vectors, shared), vectors)
-        for vectors in (old, today)
+        for vectors in (old, trained)
     )
     if not old_gram.any():
         raise InputError("No node of the previous result has an edge today. Check --previous.")
-    fits = change.fits(graph, old, today)
+    fits = change.fits(graph, old, trained)
     stayed = change.stayed(graph, fits, shared)
     # Nodes that have moved count a little, in case no other is left.
     weighted = engine.map(scale_rows, old, engine.map(np.add, stayed, np.float32(0.01)))
-    u, _, vt = np.linalg.svd(total_inner(engine, today, weighted))
+    u, _, vt = np.linalg.svd(total_inner(engine, trained, weighted))
     turn = u @ vt
-    rotated = engine.map(times, today, turn)
+    rotated = engine.map(times, trained, turn)
     return _Comparison(rotated, shared, stayed, fits, old_gram, turn.T @ new_gram @ turn)
 
 
-def _trust(engine: Engine, stayed: Blocks[Array], today: Blocks[Array]) -> float:
-    """From 0, if most of today's nodes are new or have moved, to 1."""
-    total, count = engine.total(engine.map(_count_stayed, stayed, today))
+def _trust(engine: Engine, stayed: Blocks[Array], trained: Blocks[Array]) -> float:
+    """From 0, if most nodes are new or have moved, to 1."""
+    total, count = engine.total(engine.map(_count_stayed, stayed, trained))
     return float(ramp(total / count, *_SHARE_STAYED))
 
 
 def _median_fit(engine: Engine, fits: Blocks[Array], shared: Blocks[Array]) -> float:
-    """Change that is spread thinly shows at no one node, but adds up over the nights."""
+    """The median of `fits`. It falls when small changes, too small at any one node, add up."""
     return _median(engine.total(engine.map(_histogram, fits, shared, _FIT_BINS)), _FIT_BINS)
 
 
 def _unless_far(
     engine: Engine, stayed: Blocks[Array], distances: Blocks[Array], shared: Blocks[Array]
 ) -> Blocks[Array]:
-    """A node's features may change while its edges stay. Then only its vector shows it."""
+    """`stayed`, but 0 where the new vector is far from the old, as when only features changed."""
     counts = engine.share(engine.map(_histogram, distances, shared, _DISTANCE_BINS))
     return engine.map(_near, stayed, distances, counts)
 
@@ -149,10 +157,12 @@ def _unless_far(
 def _gaps(
     graph: BlockGraph, old: Blocks[Array], new: Blocks[Array], kept: Blocks[Array]
 ) -> Blocks[Array]:
-    """old − new. What a run got by chance differs little between neighbours, so a node that is
-    new or has moved borrows theirs."""
+    """old − new for each node. One that is new or has moved takes the mean of its neighbours'.
+
+    The gap is mostly chance, which differs little between neighbours.
+    """
     own = graph.engine.map(_own_gap, old, new, kept)
-    return graph.engine.map(_fill_gap, own, change.neighbour_mean(graph, own), kept)
+    return graph.engine.map(_fill_gap, own, change.nonzero_neighbour_mean(graph, own), kept)
 
 
 def _with_gram(engine: Engine, vectors: Blocks[Array], gram: Array) -> Blocks[Array]:
@@ -172,30 +182,23 @@ def _with_gram(engine: Engine, vectors: Blocks[Array], gram: Array) -> Blocks[Ar
     return engine.map(times, vectors, whiten @ u @ vt @ colour.T)
 
 
-def _linked(graph: BlockGraph) -> Blocks[Array]:
-    """Whether each node has an edge. A corpus keeps only some edges, so all its nodes count."""
-    counts = graph.engine.map(Csr.counts, graph.links.rows)
-    return graph.engine.map(np.greater_equal, counts, 0 if graph.walks else 1)
+def _statuses(old: Array, trained: Array, has_edge: Array) -> Array:
+    had, has = old.any(axis=1), trained.any(axis=1)
+    statuses = np.select([had & has & has_edge, had, has], [TRAINED, CARRIED, PLACED], ISOLATED)
+    return statuses.astype(np.int8)
 
 
-def _statuses(old: Array, today: Array, linked: Array) -> Array:
-    had, has = old.any(axis=1), today.any(axis=1)
-    return np.select([had & has & linked, had, has], [TRAINED, CARRIED, PLACED], ISOLATED).astype(
-        np.int8
-    )
-
-
-def _without_carried(today: Array, statuses: Array) -> Array:
+def _without_carried(trained: Array, statuses: Array) -> Array:
     carried = statuses == CARRIED
-    return scale_rows(today, ~carried) if carried.any() else today
+    return scale_rows(trained, ~carried) if carried.any() else trained
 
 
-def _have_both(old: Array, today: Array) -> Array:
-    return np.logical_and(old.any(axis=1), today.any(axis=1))
+def _have_both(old: Array, trained: Array) -> Array:
+    return np.logical_and(old.any(axis=1), trained.any(axis=1))
 
 
-def _count_stayed(stayed: Array, today: Array) -> Array:
-    return np.array([stayed.sum(dtype=np.float64), today.any(axis=1).sum()])
+def _count_stayed(stayed: Array, trained: Array) -> Array:
+    return np.array([stayed.sum(dtype=np.float64), trained.any(axis=1).sum()])
 
 
 def _histogram(values: Array, shared: Array, bins: Array) -> Array:
@@ -203,7 +206,7 @@ def _histogram(values: Array, shared: Array, bins: Array) -> Array:
 
 
 def _median(counts: Array, bins: Array) -> float:
-    """The upper end of its bin."""
+    """The upper end of the bin that holds a histogram's median."""
     return float(bins[1 + np.searchsorted(np.cumsum(counts), counts.sum() / 2)])
 
 
@@ -236,6 +239,6 @@ def _drift(distances: Array, stayed: Array, counted: Array) -> Array:
     return np.append(_histogram(moved, counted, _DRIFT_BINS), moved[counted].sum(dtype=np.float64))
 
 
-def _settle(vectors: Array, old: Array, statuses: Array, freeze: bool) -> Array:
+def _final_vectors(vectors: Array, old: Array, statuses: Array, freeze: bool) -> Array:
     keeps_old = statuses != PLACED if freeze else np.isin(statuses, (ISOLATED, CARRIED))
     return np.where(np.expand_dims(keeps_old, 1), old, vectors)

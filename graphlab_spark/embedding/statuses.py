@@ -1,4 +1,0 @@
-"""Where a node's vector came from."""
-
-STATUSES = ["trained", "isolated", "placed", "carried"]
-TRAINED, ISOLATED, PLACED, CARRIED = range(len(STATUSES))
