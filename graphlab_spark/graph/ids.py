@@ -49,8 +49,8 @@ class IdScheme:
         """The values of `fields`."""
         if not self.typed:
             return [self._ids(keys)]
-        parts = pc.split_pattern(keys, SEPARATOR, max_splits=1)
-        return [self._ids(pc.list_element(parts, 1)), pc.list_element(parts, 0).cast(pa.string())]
+        halves = pc.split_pattern(keys, SEPARATOR, max_splits=1)
+        return [self._ids(pc.list_element(halves, 1)), pc.list_element(halves, 0).cast(pa.string())]
 
     def _ids(self, keys: pa.Array) -> pa.Array:
         return _from_hex(keys) if pa.types.is_binary(self.id_type) else keys.cast(self.id_type)

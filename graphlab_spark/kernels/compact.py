@@ -22,8 +22,8 @@ class Compact:
     scales: Array  # float32
 
     @staticmethod
-    def concatenate(parts: list["Compact"]) -> "Compact":
-        return Compact(joined([p.values for p in parts]), joined([p.scales for p in parts]))
+    def concatenate(many: list["Compact"]) -> "Compact":
+        return Compact(joined([c.values for c in many]), joined([c.scales for c in many]))
 
     def __len__(self) -> int:
         return len(self.scales)

@@ -67,7 +67,7 @@ def corpus_batches(
 def walks_by_round(
     graph: BlockGraph, walking: Walking, rounds: int, passes: int
 ) -> Iterator[Blocks[FlatWalks]]:
-    """Each block's walks, in an equal share for each of the `rounds`, and that `passes` times.
+    """Each block's walks, cut into an equal share for each of the `rounds` of every pass.
 
     The shares are the same whether the graph is copied or the walkers travel.
     """

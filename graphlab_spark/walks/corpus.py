@@ -73,16 +73,16 @@ class Corpus(ABC):
         return map(self.read, self.spans())
 
     def frequencies(self) -> Array:
-        """How often each node occurs. In a `LazyCorpus`, about one walk a node is counted."""
-        counts, left = (
-            np.zeros(self.nodes),
-            self.nodes if isinstance(self, LazyCorpus) else len(self),
-        )
+        """How often each node occurs, in all walks or in enough of them."""
+        counts, left = np.zeros(self.nodes), self._counted_walks()
         for piece in self.pieces():
             np.add.at(counts, piece.paired_tokens(), 1.0)
             if (left := left - len(piece)) <= 0:
                 break
         return counts
+
+    def _counted_walks(self) -> int:
+        return len(self)
 
 
 class LazyCorpus(Corpus):
@@ -106,6 +106,9 @@ class LazyCorpus(Corpus):
         numbers = repeats * self.nodes + self.own.start + rows
         seed, length = self.walking.walk_seed, self.walking.length
         return FlatWalks.of(local.paths(self.adjacency, self.bias, seed, numbers, length))
+
+    def _counted_walks(self) -> int:
+        return self.nodes  # One from each node is enough, and more would cost time.
 
 
 @dataclass

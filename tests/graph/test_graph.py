@@ -111,7 +111,7 @@ def test_a_graph_of_self_loops_is_refused():
         build([(1, 1), (2, 2)])
 
 
-def test_the_tally_estimates_nodes_and_ignores_row_order():
+def test_the_statistics_estimate_nodes_and_ignore_row_order():
     edges, encoder = random_edges(0, 30_000, 90_000), EdgeEncoder(ids.IdScheme(pa.int64()))
     stats, shuffled = (
         pack(encoder, edges)[1],

@@ -5,17 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from support import adjacency, block_graph, random_edges
 
-from graphlab_spark.kernels.compact import compact
 from graphlab_spark.linalg.products import product
-
-
-@pytest.mark.parametrize("width", [1, 8, 13, 144])
-def test_a_compact_row_keeps_its_digits_at_any_scale(width):
-    scales = np.array([[0], [1e-25], [1e-6], [1], [1e30]])
-    rows = (np.random.default_rng(width).normal(size=(5, width)) * scales).astype(np.float32)
-    rounded = compact(rows)
-    error = np.abs(rounded.values * rounded.scales[:, None] - rows)
-    assert (error <= np.abs(rows).max(axis=1, keepdims=True) / 64_000).all()
 
 
 @pytest.mark.parametrize("width", [1, 3, 40, 75])

@@ -38,7 +38,7 @@ def train(graph: BlockGraph, method: Training, start: Blocks[Array]) -> Blocks[A
 
 
 def _begin(corpus: Corpus, method: Training, start: Array) -> _State:
-    trainer = TileTrainer(method, _padded(start), _padded(start), corpus.frequencies())
+    trainer = TileTrainer(method, _with_padding(start), _with_padding(start), corpus.frequencies())
     return _State(trainer, np.zeros(len(start), bool), np.zeros((method.epochs, 2)))
 
 
@@ -60,7 +60,7 @@ def _finish(state: _State, dim: int) -> tuple[Array, Array]:
     return np.ascontiguousarray(inputs[:, :dim]), state.losses
 
 
-def _padded(vectors: Array) -> Array:
+def _with_padding(vectors: Array) -> Array:
     """A copy that the kernels can train."""
     copy = aligned_zeros(len(vectors), padded(vectors.shape[1]))
     copy[:, : vectors.shape[1]] = vectors
