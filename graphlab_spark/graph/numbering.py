@@ -1,6 +1,7 @@
 """Gives every key its position in node order, and puts positions in place of the edges' keys."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +31,7 @@ def number_nodes(
     engine: Engine, key_type: pa.DataType, edges: Chunks | None, tables: list[Chunks], roles: bool
 ) -> Numbered:
     """Number the ends of `edges` and the keys of `tables`. With `roles`, fill `on_both_ends`."""
-    read = edges.tables if edges else [], *(chunks.tables for chunks in tables)
+    read: list[Any] = [edges.tables if edges else [], *(chunks.tables for chunks in tables)]
     found = engine.map(_find, key_type, engine.blocks, roles, *read)
     requests, asked, places = engine.split(found, 3)
     keys, replies, both = engine.split(engine.map(_order, engine.exchange(list, requests)), 3)

@@ -117,8 +117,8 @@ def _sample(
     wanted = np.clip(_SAMPLE_VALUES / max(row_values, 1), _FEWEST_SAMPLED, _MOST_SAMPLED)
     engine, end = graph.engine, wanted * graph.node_count / max(count, 1)
     found = engine.collect(engine.map(_rows_before, rows, present, graph.positions(), end))
-    found = [some for some in found if some is not None]
-    return np.vstack(found) if isinstance(found[0], np.ndarray) else vstack(found, "csr")
+    early = [some for some in found if some is not None]
+    return np.vstack(early) if isinstance(early[0], np.ndarray) else vstack(early, "csr")
 
 
 def _rows_before(rows: Tall, present: Array, positions: Array, end: float) -> Tall | None:

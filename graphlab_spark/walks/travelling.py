@@ -151,7 +151,8 @@ def _propose(
     given = adjacency, bounds[block], step
 
     def propose_for(walkers: Array) -> tuple[Array, Array, Array]:
-        return walkers, *list_trials(*given, walkers, propose_all(*given, walkers))
+        counts, candidates = list_trials(*given, walkers, propose_all(*given, walkers))
+        return walkers, counts, candidates
 
     def message(group: Array) -> list[tuple[Array, Array, Array]]:
         walkers = extended([group])
