@@ -20,7 +20,7 @@ from graphlab_spark.ingest.features import FeatureEncoder
 from graphlab_spark.ingest.statistics import InputStats
 from graphlab_spark.kernels.threads import use_threads
 from graphlab_spark.ranking.pagerank import PageRank
-from graphlab_spark.ranking.pagerank import rank as rank_work
+from graphlab_spark.ranking.rank import rank as rank_work
 from graphlab_spark.run.program import InputSummary, build_and_compute
 
 DATA = Path(__file__).parents[2] / "shared" / "data"

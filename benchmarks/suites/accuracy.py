@@ -15,7 +15,7 @@ from sknetwork.classification import DiffusionClassifier
 import graphlab_spark as gl
 from benchmarks.harness import CORES, row, table
 from graphlab_spark.classification.assessment.quality import calibration_error
-from graphlab_spark.classification.training import logistic
+from graphlab_spark.classification.shared.training import logistic
 
 NINE = [
     *("cora_planetoid", "citeseer_planetoid", "pubmed_planetoid", "wiki_tadw", "blogcatalog_attr"),

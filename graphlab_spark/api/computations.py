@@ -12,8 +12,8 @@ from graphlab_spark.api.gates import Gates
 from graphlab_spark.api.graph import Graph
 from graphlab_spark.api.previous import Previous
 from graphlab_spark.classification.classify import LabelOptions, classify
-from graphlab_spark.classification.problem import Classifier
-from graphlab_spark.classification.training import sample_footprint
+from graphlab_spark.classification.shared.problem import Classifier
+from graphlab_spark.classification.shared.training import sample_footprint
 from graphlab_spark.embedding import DeepWalk
 from graphlab_spark.embedding.embed import embed
 from graphlab_spark.embedding.method import Embedder
@@ -28,7 +28,8 @@ from graphlab_spark.io.reading.columns import SourceTable, label_columns
 from graphlab_spark.io.reading.feature_columns import feature_columns, prior_classes
 from graphlab_spark.methods.method import Method
 from graphlab_spark.options import option
-from graphlab_spark.ranking.pagerank import PageRank, rank
+from graphlab_spark.ranking.pagerank import PageRank
+from graphlab_spark.ranking.rank import rank
 from graphlab_spark.report.page import render
 from graphlab_spark.run.computation import Computation
 from graphlab_spark.run.program import Work

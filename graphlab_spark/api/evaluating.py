@@ -12,7 +12,7 @@ from graphlab_spark.api.computations import classifier_footprint, labels_input
 from graphlab_spark.api.graph import Graph
 from graphlab_spark.caller import for_python
 from graphlab_spark.classification import Auto, BeliefPropagation, LabelSpreading, Relational
-from graphlab_spark.classification.problem import Classifier
+from graphlab_spark.classification.shared.problem import Classifier
 from graphlab_spark.embedding import DeepWalk, Spectral
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Footprint, Size

@@ -16,7 +16,7 @@ from graphlab_spark.api.results import as_frame
 from graphlab_spark.caller import for_python
 from graphlab_spark.classification import CLASSIFIERS
 from graphlab_spark.classification.classify import LabelOptions
-from graphlab_spark.classification.problem import Classifier
+from graphlab_spark.classification.shared.problem import Classifier
 from graphlab_spark.embedding import EMBEDDERS, DeepWalk
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine.execution import Execution

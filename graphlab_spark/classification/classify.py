@@ -1,6 +1,5 @@
 """The classify job: from labels to the output table, whatever the method."""
 
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,23 +10,25 @@ from graphlab_spark.classification.assessment.checks import compare_with_previou
 from graphlab_spark.classification.assessment.estimate import estimate
 from graphlab_spark.classification.assessment.report_data import record_label_summary
 from graphlab_spark.classification.auto.method import Auto
-from graphlab_spark.classification.classes import class_number
-from graphlab_spark.classification.prediction import predict
-from graphlab_spark.classification.priors import class_shares, node_scores, shift_prior
-from graphlab_spark.classification.problem import (
+from graphlab_spark.classification.shared.output import LabelTable, chosen_labels
+from graphlab_spark.classification.shared.prediction import predict
+from graphlab_spark.classification.shared.priors import class_shares, node_scores, shift_prior
+from graphlab_spark.classification.shared.problem import (
+    GIVEN,
+    INFERRED,
+    STATUSES,
+    UNREACHED,
     Classifier,
     Known,
     Problem,
+    class_number,
     problem_of,
     problem_without_labels,
 )
-from graphlab_spark.classification.statuses import GIVEN, INFERRED, STATUSES, UNREACHED
-from graphlab_spark.engine import LazyPieces, Output, in_pieces, lists
+from graphlab_spark.engine import Output
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
-from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.kernels import Array
-from graphlab_spark.kernels.arrays import starts
 from graphlab_spark.options import Options, option
 
 
@@ -90,11 +91,11 @@ def classify(
     )
     if previous:
         with journal.stage("previous"):
-            chosen = engine.map(_chosen, scores, statuses, problem.multi_label)
+            chosen = engine.map(chosen_labels, scores, statuses, problem.multi_label)
             compare_with_previous(problem, previous, chosen)
     classes = pa.array(problem.classes, labels.schema.field("label").type if labels else None)
-    layout = _Layout(graph.scheme, classes, problem.multi_label, problem.positive)
-    return Output(layout.schema, engine.map(layout.pieces, graph.keys, scores, statuses, covered))
+    table = LabelTable(graph.scheme, classes, problem.multi_label, problem.positive)
+    return Output(table.schema, engine.map(table.pieces, graph.keys, scores, statuses, covered))
 
 
 def _problem(
@@ -144,59 +145,3 @@ def _finish(probabilities: Array, known: Known, prior: Array) -> tuple[Array, Ar
     scores = np.minimum(probabilities, 1, dtype=np.float32)
     scores[statuses == UNREACHED], scores[known.rows] = prior, known.targets
     return scores, statuses
-
-
-def _best(scores: Array) -> Array:
-    """A tie, to rounding, goes to the first class."""
-    return (scores >= scores.max(axis=1, keepdims=True) * np.float32(1 - 1e-6)).argmax(axis=1)
-
-
-def _chosen(scores: Array, statuses: Array, multi_label: bool) -> Array:
-    """A node's best class, and with several labels all that are at least as likely as not."""
-    chosen = (scores >= 0.5) & multi_label
-    chosen[np.arange(len(scores)), _best(scores)] = True
-    chosen[statuses == UNREACHED] = False
-    return chosen
-
-
-@dataclass(frozen=True)
-class _Layout:
-    scheme: IdScheme
-    classes: pa.Array
-    multi_label: bool
-    positive: int | None
-
-    @property
-    def schema(self) -> pa.Schema:
-        kind, metadata = self.classes.type, {"classes": json.dumps(self.classes.to_pylist())}
-        return pa.schema(
-            [
-                *self.scheme.fields,
-                ("labels", pa.list_(kind)) if self.multi_label else ("label", kind),
-                ("confidence", pa.float32()),
-                pa.field("probabilities", pa.list_(pa.float32()), metadata=metadata),
-                ("status", pa.string()),
-                *[("score", pa.float32())] * (self.positive is not None),
-            ]
-        )
-
-    def pieces(self, keys: pa.Array, scores: Array, statuses: Array, covered: Array) -> LazyPieces:
-        spans = in_pieces(len(keys), 4 * len(self.classes) + 32)
-        return LazyPieces(self._piece, (keys, scores, statuses, covered), spans)
-
-    def _piece(
-        self, keys: pa.Array, scores: Array, statuses: Array, covered: Array, span: slice
-    ) -> pa.Table:
-        scores, statuses = scores[span], statuses[span]
-        best, unreached = _best(scores), statuses == UNREACHED
-        if self.multi_label:
-            chosen = _chosen(scores, statuses, True)
-            offsets, names = starts(chosen.sum(axis=1)), self.classes.take(chosen.nonzero()[1])
-            labels = pa.ListArray.from_arrays(offsets, names, mask=pa.array(unreached))
-        else:
-            labels = self.classes.take(pa.array(best, mask=unreached))
-        confidence = pa.array(scores[np.arange(len(best)), best], mask=unreached | ~covered[span])
-        columns = [labels, confidence, lists(scores), pa.array(STATUSES).take(statuses)]
-        if self.positive is not None:
-            columns.append(pa.array(scores[:, self.positive], mask=unreached))
-        return pa.table([*self.scheme.columns(keys[span]), *columns], schema=self.schema)

@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from graphlab_spark.classification import training
-from graphlab_spark.classification.base_scores import base_scores, or_else
-from graphlab_spark.classification.problem import Classifier, Known, Problem
-from graphlab_spark.classification.reach import has_evidence, nearest_seeds, only_reached
+from graphlab_spark.classification.shared import training
+from graphlab_spark.classification.shared.priors import base_scores, or_else
+from graphlab_spark.classification.shared.problem import Classifier, Known, Problem, has_evidence
 from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import feature_footprint
+from graphlab_spark.methods.reach import nearest_seeds, only_reached
 from graphlab_spark.options import option
 
 

@@ -10,15 +10,13 @@ from functools import partial
 
 import numpy as np
 
-from graphlab_spark.classification.problem import Classifier, Known, Problem
+from graphlab_spark.classification.shared.problem import Classifier, Known, Problem
 from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
 from graphlab_spark.graph.matrix import Csr
-from graphlab_spark.kernels import Array, kernel
+from graphlab_spark.kernels import Array
+from graphlab_spark.methods.propagation import keep_above_zero, largest_relative_change
 from graphlab_spark.options import option
-
-# Mass shrinks with each hop. It is held at this level, so that far nodes still count as reached.
-_FAINTEST = 1e-20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,33 +79,3 @@ def shares(mass: Array, multi_label: bool) -> Array:
     """Each class's share of what reached a node, or NaN."""
     with np.errstate(invalid="ignore"):
         return np.divide(*parted(mass, multi_label))
-
-
-def largest_relative_change(before: Array, after: Array) -> float:
-    """A kernel that is sent to a task by itself would be compiled there again."""
-    return _largest_relative_change(before, after)
-
-
-@kernel
-def _largest_relative_change(before: Array, after: Array) -> float:
-    """Relative to the node's own total, so that faint mass must settle too."""
-    largest = np.float32(0)
-    for i in range(len(after)):
-        total = moved = np.float32(0)
-        for c in range(after.shape[1]):
-            total += after[i, c]
-            moved = max(moved, abs(after[i, c] - before[i, c]))
-        if moved > largest * total:
-            largest = moved / total
-    return float(largest)
-
-
-@kernel
-def keep_above_zero(mass: Array) -> None:
-    for i in range(len(mass)):
-        total = np.float32(0)
-        for c in range(mass.shape[1]):
-            total += mass[i, c]
-        if 0 < total < _FAINTEST:
-            for c in range(mass.shape[1]):
-                mass[i, c] = mass[i, c] / total * _FAINTEST

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from graphlab_spark.classification import training
-from graphlab_spark.classification.base_scores import base_scores, feature_sample
-from graphlab_spark.classification.problem import Classifier, Known, Problem
+from graphlab_spark.classification.shared import training
+from graphlab_spark.classification.shared.priors import base_scores, feature_sample
+from graphlab_spark.classification.shared.problem import Classifier, Known, Problem
 from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import iterate, report
 from graphlab_spark.errors import InputError

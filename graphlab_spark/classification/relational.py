@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphlab_spark.classification.diffusion import Diffusion, neighbour_mean, parted, shares
-from graphlab_spark.classification.problem import Known, Problem
+from graphlab_spark.classification.shared.problem import Known, Problem
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.kernels import Array

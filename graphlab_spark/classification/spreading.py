@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from graphlab_spark.classification.diffusion import Diffusion, neighbour_mean, shares
-from graphlab_spark.classification.problem import Known, Problem
+from graphlab_spark.classification.shared.problem import Known, Problem
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.kernels import Array

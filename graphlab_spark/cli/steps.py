@@ -11,7 +11,7 @@ from graphlab_spark.api.graph import BUILD, Cleaning, Graph
 from graphlab_spark.api.previous import Previous
 from graphlab_spark.classification import CLASSIFIERS
 from graphlab_spark.classification.classify import LabelOptions
-from graphlab_spark.classification.problem import Classifier
+from graphlab_spark.classification.shared.problem import Classifier
 from graphlab_spark.cli.inputs import (
     ClassifyInputs,
     CorpusInputs,

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.classification.classes import class_number
-from graphlab_spark.classification.problem import problem_of
+from graphlab_spark.classification.shared.problem import class_number, problem_of
 from graphlab_spark.engine import Output
 from graphlab_spark.evaluation import labels as on_labels
 from graphlab_spark.evaluation import splits as splitting

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.classification import training
 from graphlab_spark.classification.assessment.quality import RANKING, scores
-from graphlab_spark.classification.base_scores import feature_sample, or_else
-from graphlab_spark.classification.prediction import predict
-from graphlab_spark.classification.problem import Classifier, Known
+from graphlab_spark.classification.shared import training
+from graphlab_spark.classification.shared.prediction import predict
+from graphlab_spark.classification.shared.priors import feature_sample, or_else
+from graphlab_spark.classification.shared.problem import Classifier, Known
 from graphlab_spark.embedding.method import Embedder
 from graphlab_spark.engine import Blocks
 from graphlab_spark.errors import InputError

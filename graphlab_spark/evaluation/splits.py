@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphlab_spark.classification import training
 from graphlab_spark.classification.assessment.checks import with_labels
-from graphlab_spark.classification.problem import Known, Problem
+from graphlab_spark.classification.shared import training
+from graphlab_spark.classification.shared.problem import Known, Problem
 from graphlab_spark.engine import Blocks
 from graphlab_spark.errors import InputError
 from graphlab_spark.graph.blocks import Chunks

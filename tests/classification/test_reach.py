@@ -3,44 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
-from scipy.sparse.csgraph import shortest_path
-from support import adjacency, block_graph, classify, planted, priors_table, rank
+from support import classify, planted, priors_table
 
 import graphlab_spark as gl
-from graphlab_spark.classification.reach import HOP, UNREACHED, nearest_others, nearest_seeds
 from graphlab_spark.engine import MemoryEngine
 
 
 def ring(nodes):
     return np.column_stack([np.arange(nodes), (np.arange(nodes) + 1) % nodes])
-
-
-@pytest.mark.parametrize("directed", [False, True])
-@pytest.mark.parametrize(
-    ("blocks", "memory", "most"), [(1, 1 << 30, None), (3, 1 << 30, 20), (4, 9000, None)]
-)
-def test_the_nearest_seeds_are_those_of_shortest_paths(directed, blocks, memory, most):
-    chords = np.random.default_rng(0).integers(300, size=(8, 2))
-    edges = np.vstack([ring(300), chords, ring(30) + 300, ring(30) + 330])
-    graph = block_graph(edges, blocks=blocks, directed=directed, memory=memory)
-    engine, seeds = graph.engine, [0, 1, 40, 170, 300]
-    ids = engine.map(lambda keys: graph.scheme.columns(keys)[0].to_numpy(), graph.keys)
-    found = nearest_seeds(graph.links, engine.map(np.isin, ids, seeds), graph.positions(), most)
-
-    order = engine.gather(ids)
-    places = np.flatnonzero(np.isin(order, seeds))
-    hops = shortest_path(adjacency(edges, directed=directed))[np.ix_(order, order[places])]
-    hops[hops > (most or np.inf)] = np.inf
-
-    def expected():
-        best = np.nan_to_num(hops.min(axis=1), posinf=-1).astype(int)
-        return np.where(best < 0, UNREACHED, best * HOP + places[hops.argmin(axis=1)])
-
-    assert_array_equal(engine.gather(found), expected())
-    if not (directed or most):
-        hops[hops == 0] = np.inf
-        assert_array_equal(engine.gather(nearest_others(graph.links, found)), expected())
 
 
 @pytest.mark.parametrize("labels", [4, 100])
@@ -80,13 +50,6 @@ def test_a_limit_that_the_user_sets_is_kept():
     for method in (gl.Auto(max_hops=12), gl.Relational(max_iter=12, tol=0)):
         result = classify(ring(200), {0: "a", 100: "b"}, method)
         assert (result.status == "inferred").sum() == 4 * 12
-
-
-def test_rank_puts_far_nodes_last_in_order_of_distance():
-    result = rank([(i, i + 1) for i in range(100)], [0], {"max_iter": 10}, blocks=3)
-    assert result.attrs["status"]["unreached"] == 0
-    assert list(result.hops) == list(range(1, 101))
-    assert list(result["rank"][10:]) == list(range(11, 101))
 
 
 @pytest.mark.parametrize("end", ["src", "dst"])

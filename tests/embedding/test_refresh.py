@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from support import classify, embed, labels_table, matrix, noisy_features, planted, run
 
 import graphlab_spark as gl
-from graphlab_spark.classification.training import logistic
+from graphlab_spark.classification.shared.training import logistic
 from graphlab_spark.embedding.embed import embed as embed_work
 from graphlab_spark.ingest.features import FeatureEncoder
 

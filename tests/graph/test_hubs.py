@@ -28,7 +28,6 @@ from support import (
 
 from graphlab_spark.classification import CLASSIFIERS, BeliefPropagation, Relational
 from graphlab_spark.classification.diffusion import Diffusion, neighbour_mean, shares
-from graphlab_spark.classification.reach import HOP, nearest_seeds
 from graphlab_spark.embedding import AANE, TADW, Node2Vec, Spectral
 from graphlab_spark.engine import MemoryEngine, footprint
 from graphlab_spark.engine.workers import serial
@@ -40,6 +39,7 @@ from graphlab_spark.graph.spec import GraphSpec
 from graphlab_spark.ingest.arcs import ArcEncoder
 from graphlab_spark.ingest.encoders import EdgeEncoder, NodeEncoder
 from graphlab_spark.ingest.sizing import graph_size
+from graphlab_spark.methods.reach import HOP, nearest_seeds
 from graphlab_spark.options import option
 from graphlab_spark.run.program import InputSummary, build_and_compute
 from graphlab_spark.walks.batches import corpus_batches

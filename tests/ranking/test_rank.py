@@ -48,3 +48,10 @@ def test_ties_and_top_are_the_same_on_any_blocks():
 
 def test_a_seed_with_no_edges_ranks_nothing():
     assert rank([(1, 2)], [3], nodes=[3], blocks=2).empty
+
+
+def test_rank_puts_far_nodes_last_in_order_of_distance():
+    result = rank([(i, i + 1) for i in range(100)], [0], {"max_iter": 10}, blocks=3)
+    assert result.attrs["status"]["unreached"] == 0
+    assert list(result.hops) == list(range(1, 101))
+    assert list(result["rank"][10:]) == list(range(11, 101))

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphlab_spark.classification import training
 from graphlab_spark.classification.assessment.quality import HeldOut
 from graphlab_spark.classification.assessment.surroundings import Distances
-from graphlab_spark.classification.prediction import predict
-from graphlab_spark.classification.problem import Classifier, Known, Problem
+from graphlab_spark.classification.shared import training
+from graphlab_spark.classification.shared.prediction import predict
+from graphlab_spark.classification.shared.problem import Classifier, Known, Problem
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.blocks import Chunks
 from graphlab_spark.kernels import Array

@@ -13,8 +13,7 @@ import numpy as np
 
 from graphlab_spark.classification.assessment.quality import HeldOut, held_out_quality
 from graphlab_spark.classification.assessment.surroundings import surroundings
-from graphlab_spark.classification.problem import Known, Problem
-from graphlab_spark.classification.statuses import INFERRED
+from graphlab_spark.classification.shared.problem import INFERRED, Known, Problem
 from graphlab_spark.engine import Blocks
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.random_draws import stream

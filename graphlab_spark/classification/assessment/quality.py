@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification.assessment.surroundings import Distances
-from graphlab_spark.classification.priors import shift_prior
-from graphlab_spark.classification.problem import Problem
-from graphlab_spark.classification.training import Sample
+from graphlab_spark.classification.shared.priors import shift_prior
+from graphlab_spark.classification.shared.problem import Problem
+from graphlab_spark.classification.shared.training import Sample
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import degree_bands
 

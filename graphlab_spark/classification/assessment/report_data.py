@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphlab_spark.classification.statuses import INFERRED, UNREACHED
+from graphlab_spark.classification.shared.problem import INFERRED, UNREACHED
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr

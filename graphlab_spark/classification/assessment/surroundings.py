@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlab_spark.classification.problem import Problem
-from graphlab_spark.classification.reach import HOP, has_evidence, nearest_others, nearest_seeds
+from graphlab_spark.classification.shared.problem import Problem, has_evidence
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr, Matrix
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.tall import side_by_side
+from graphlab_spark.methods.reach import HOP, nearest_others, nearest_seeds
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphlab_spark.classification import training
 from graphlab_spark.classification.auto.signals import log_ratio
-from graphlab_spark.classification.problem import Problem
+from graphlab_spark.classification.shared import training
+from graphlab_spark.classification.shared.problem import Problem
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.kernels import Array

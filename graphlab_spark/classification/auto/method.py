@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlab_spark.classification import training
 from graphlab_spark.classification.assessment.quality import HeldOut
 from graphlab_spark.classification.assessment.surroundings import Distances
 from graphlab_spark.classification.auto.feature_signals import REDUCED, Opinion, opinions, ridge
@@ -15,7 +14,6 @@ from graphlab_spark.classification.auto.signals import (
     Signals,
     View,
     follow_arrows,
-    log_degrees,
     nearest_label,
     propagate_beliefs,
     spread_labels,
@@ -23,20 +21,16 @@ from graphlab_spark.classification.auto.signals import (
 from graphlab_spark.classification.auto.stacker import Evidence, Stacker, learn
 from graphlab_spark.classification.bp.schedules import estimate_footprint
 from graphlab_spark.classification.bp.split_beliefs import network_of
-from graphlab_spark.classification.problem import Classifier, Known, Problem
-from graphlab_spark.classification.reach import (
-    UNREACHED,
-    farthest,
-    has_evidence,
-    nearest_seeds,
-    only_reached,
-)
+from graphlab_spark.classification.shared import training
+from graphlab_spark.classification.shared.priors import log_degrees
+from graphlab_spark.classification.shared.problem import Classifier, Known, Problem, has_evidence
 from graphlab_spark.embedding.spectral import Spectral
 from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import layered
 from graphlab_spark.linalg.features import Features
 from graphlab_spark.linalg.tall import side_by_side
+from graphlab_spark.methods.reach import UNREACHED, farthest, nearest_seeds, only_reached
 from graphlab_spark.options import option
 
 _ENOUGH_HIDDEN = 4000

@@ -14,15 +14,13 @@ from graphlab_spark.classification.bp.affinity import learn_potential, path_coun
 from graphlab_spark.classification.bp.beliefs import Network, log_priors, softmax
 from graphlab_spark.classification.bp.schedules import EstimatedModel
 from graphlab_spark.classification.diffusion import neighbour_mean, parted, sources_of
-from graphlab_spark.classification.problem import Known, Problem
-from graphlab_spark.classification.reach import values_of_nearest
-from graphlab_spark.classification.training import Sample
+from graphlab_spark.classification.shared.problem import Known, Problem
+from graphlab_spark.classification.shared.training import Sample
 from graphlab_spark.engine import Blocks
-from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import layered
-from graphlab_spark.linalg.tall import side_by_side
+from graphlab_spark.methods.reach import values_of_nearest
 
 _ALPHAS = (0.5, 0.9)
 _BELIEF_ROUNDS = 10
@@ -39,13 +37,6 @@ class View:
 
 
 Signals = dict[str, Blocks[Array]]
-
-
-def log_degrees(graph: BlockGraph) -> Blocks[Array]:
-    """Of each node, and of its neighbours on average."""
-    engine, links = graph.engine, graph.links
-    own = engine.map(_log_degree, links.rows)
-    return engine.map(side_by_side, own, links.mean(own))
 
 
 def spread_labels(problem: Problem, views: list[View], rounds: int) -> list[Signals]:
@@ -121,10 +112,6 @@ def log_ratio(probabilities: Array, prior: Array) -> Array:
 
 def _log_ratio(shares: Array, prior: Array) -> Array:
     return log_ratio(np.maximum(shares + prior.astype(np.float32), 0), prior)
-
-
-def _log_degree(csr: Csr) -> Array:
-    return np.log1p(csr.sums())[:, None]
 
 
 def _mass_of(problem: Problem, view: View) -> Blocks[Array]:

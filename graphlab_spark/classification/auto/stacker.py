@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlab_spark.classification.training import deal_folds
+from graphlab_spark.classification.shared.training import deal_folds
 from graphlab_spark.kernels import Array, over_spans
 
 _FOLDS = 5

@@ -7,7 +7,7 @@ count (Kumar et al., 2020).
 
 import numpy as np
 
-from graphlab_spark.classification.problem import Known
+from graphlab_spark.classification.shared.problem import Known
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr

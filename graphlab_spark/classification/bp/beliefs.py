@@ -9,7 +9,7 @@ import numpy as np
 from graphlab_spark.classification.bp import messages
 from graphlab_spark.classification.bp.messages import ArcLayout
 from graphlab_spark.classification.bp.sum_product import NEVER, beliefs_of
-from graphlab_spark.classification.problem import Known
+from graphlab_spark.classification.shared.problem import Known
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.assembly import both_ways
 from graphlab_spark.graph.blocks import BlockGraph

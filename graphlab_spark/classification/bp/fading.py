@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from graphlab_spark.classification.reach import HOP, UNREACHED
 from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.kernels import Array
+from graphlab_spark.methods.reach import HOP, UNREACHED
 
 _FAINT = 0.15  # a change in a probability
 _LONG_PATHS = 0.1  # The nodes at the last hop, as a share of those at the first.

@@ -5,9 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.classification import training
-from graphlab_spark.classification.auto.signals import log_degrees
-from graphlab_spark.classification.base_scores import base_scores, or_else
 from graphlab_spark.classification.bp.affinity import learn_potential, path_counts, paths_seen
 from graphlab_spark.classification.bp.beliefs import Model, Network, State, log_priors, softmax
 from graphlab_spark.classification.bp.fading import without_faded
@@ -16,14 +13,20 @@ from graphlab_spark.classification.bp.potentials import parse_potential, potenti
 from graphlab_spark.classification.bp.schedules import belief_footprint, exact_model
 from graphlab_spark.classification.bp.split_beliefs import network_of, over_hubs
 from graphlab_spark.classification.bp.sum_product import NEVER
-from graphlab_spark.classification.problem import Classifier, Known, Problem
-from graphlab_spark.classification.reach import has_evidence, nearest_seeds, only_reached
+from graphlab_spark.classification.shared import training
+from graphlab_spark.classification.shared.priors import (
+    base_scores,
+    or_else,
+    priors_by_degree,
+)
+from graphlab_spark.classification.shared.problem import Classifier, Known, Problem, has_evidence
 from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
 from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import feature_footprint
+from graphlab_spark.methods.reach import nearest_seeds, only_reached
 from graphlab_spark.methods.weights import weight_range
 from graphlab_spark.options import option
 
@@ -129,7 +132,7 @@ class BeliefPropagation(Classifier):
         """Real graphs have many triangles, which count evidence twice. So the potential is
         weakened, to the strength that best predicts some labels that are hidden for the purpose."""
         graph, engine = problem.graph, problem.graph.engine
-        priors = _priors_by_degree(problem, self.seed)
+        priors = priors_by_degree(problem, self.seed)
         priors = priors if scores is None else engine.map(or_else, scores, priors)
         strength, counts = 1.0, engine.total(path_counts(graph, problem.known))
         # Where the labels lie far apart, the hidden ones would choose a strength by chance.
@@ -164,17 +167,6 @@ def _given_model(graph: BlockGraph, priors: Blocks[Array], potential: Array) -> 
 
 def _weights_times(csr: Csr, unit: float) -> Array:
     return csr.weights * np.float32(unit)
-
-
-def _priors_by_degree(problem: Problem, seed: int) -> Blocks[Array]:
-    engine, degrees = problem.graph.engine, log_degrees(problem.graph)
-    sample = training.sample(problem, seed, 20_000)
-    model = training.fit(sample.rows(degrees) / 8, sample.targets, sample.weights)
-    return engine.map(_smoothed, model, degrees, problem.prior)
-
-
-def _smoothed(model: training.Fitted, degrees: Array, prior: Array) -> Array:
-    return 0.99 * model.probabilities(degrees / 8) + np.float32(0.01 / len(prior))
 
 
 def _part(known: Known, draws: Array) -> tuple[Known, Known]:

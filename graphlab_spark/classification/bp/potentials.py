@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.classification.classes import class_number
+from graphlab_spark.classification.shared.problem import class_number
 from graphlab_spark.errors import InputError
 from graphlab_spark.kernels import Array
 

@@ -4,7 +4,6 @@ import itertools
 
 import numpy as np
 
-from graphlab_spark.classification.problem import Known
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.assembly import rows_by_owner
 from graphlab_spark.graph.matrix import Csr, Matrix
@@ -61,13 +60,6 @@ def values_of_nearest(
     seeds, places = engine.split(engine.map(_distinct_seeds, nearest), 2)
     asked = engine.exchange(rows_by_owner, seeds, links.bounds)
     return engine.map(_placed, nearest, places, engine.exchange(_answer, values, asked), otherwise)
-
-
-def has_evidence(known: Known, scores: Array | None) -> Array:
-    """Whether a node has a label, or scores of its own."""
-    found = np.zeros(known.size, bool) if scores is None else ~np.isnan(scores[:, 0])
-    found[known.rows] = True
-    return found
 
 
 def farthest(nearest: Array) -> int:

@@ -1,5 +1,6 @@
 """What a classifier is given, and what it must return."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -8,14 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphlab_spark.classification.classes import all_classes
 from graphlab_spark.engine import Blocks
-from graphlab_spark.errors import InputError
+from graphlab_spark.errors import InputError, suggestion
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.ingest.labels import check_classes
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import Features, features_of
 from graphlab_spark.methods.weights import WeightedMethod
+
+# Where a node's label came from.
+STATUSES = ["given", "inferred", "unreached"]
+GIVEN, INFERRED, UNREACHED = range(len(STATUSES))
 
 
 @dataclass(frozen=True)
@@ -129,6 +133,47 @@ def problem_without_labels(graph: BlockGraph, declared: int | list[Any]) -> Prob
     classes = all_classes([], declared)
     known = graph.engine.map(_none_known, graph.keys, len(classes))
     return Problem(graph, known, classes, np.zeros(len(classes), int), 0)
+
+
+def has_evidence(known: Known, scores: Array | None) -> Array:
+    """Whether a node has a label, or scores of its own."""
+    found = np.zeros(known.size, bool) if scores is None else ~np.isnan(scores[:, 0])
+    found[known.rows] = True
+    return found
+
+
+def class_number(label: Any, classes: list[Any]) -> int:
+    """Find a class by its value, or by its text as a command line gives it."""
+    for number, known in enumerate(classes):
+        if label == known or str(label) in (str(known), json.dumps(known)):
+            return number
+    raise InputError(
+        f"No node has the label {label!r}. {suggestion(str(label), map(str, classes[:30]))}"
+    )
+
+
+def all_classes(labelled: list[Any], declared: int | list[Any] | None) -> list[Any]:
+    """The classes of the labels, and those that only a potential or the priors have.
+
+    A bare count of classes stands for 0, 1, 2 and so on, if the labels are such numbers.
+    """
+    if isinstance(declared, int):
+        numbered = all(type(label) is int and 0 <= label < declared for label in labelled)
+        return list(range(declared)) if numbered else labelled
+    kind = type(labelled[0]) if labelled else None
+    try:
+        return sorted({*labelled, *(_as(kind, name) for name in declared or [])})
+    except ValueError:
+        raise InputError(
+            f"The classes {declared} of the potential or the priors are not of the same kind as "
+            f"the labels, {labelled[:12]}. Name them as the labels do."
+        ) from None
+
+
+def _as(kind: type | None, name: Any) -> Any:
+    if kind is bool:
+        return bool(["false", "true"].index(str(name).lower()))
+    return kind(name) if kind else name
 
 
 def _none_known(keys: pa.Array, classes: int) -> Known:

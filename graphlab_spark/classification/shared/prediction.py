@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from graphlab_spark.classification.problem import Classifier, Known, Problem
-from graphlab_spark.classification.reach import has_evidence, nearest_seeds, values_of_nearest
+from graphlab_spark.classification.shared.problem import Classifier, Known, Problem, has_evidence
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
 from graphlab_spark.kernels import Array
+from graphlab_spark.methods.reach import nearest_seeds, values_of_nearest
 
 
 def predict(method: Classifier, problem: Problem) -> Blocks[Array]:

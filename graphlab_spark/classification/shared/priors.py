@@ -1,17 +1,19 @@
-"""The user's own scores: for each node (--priors), and for each class (--class-prior)."""
+"""What is believed before the edges are used: about each node, and about each class's share."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.classification.classes import class_number
-from graphlab_spark.classification.problem import Problem
+from graphlab_spark.classification.shared import training
+from graphlab_spark.classification.shared.problem import Problem, class_number
 from graphlab_spark.engine import Blocks
 from graphlab_spark.errors import InputError
-from graphlab_spark.graph.blocks import Chunks
+from graphlab_spark.graph.blocks import BlockGraph, Chunks
+from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.kernels import Array
-from graphlab_spark.linalg.features import dense_rows, one_row_each
+from graphlab_spark.linalg.features import Features, dense_rows, one_row_each
+from graphlab_spark.linalg.tall import side_by_side
 from graphlab_spark.options import named_numbers
 
 
@@ -46,6 +48,56 @@ def _scores(table: pa.Table, keys: pa.Array, places: list[int]) -> tuple[Array, 
     bad = np.flatnonzero((scores < 0).any(axis=1) | (totals[:, 0] == 0))
     with np.errstate(invalid="ignore", divide="ignore"):
         return (scores / totals).astype(np.float32), bad
+
+
+def feature_sample(problem: Problem, features: Features | None, seed: int) -> training.Sample:
+    row_bytes = 16 * len(problem.classes) + (features.row_bytes if features else 0)
+    return training.sample(problem, seed, training.rows_to_fit(row_bytes))
+
+
+def base_scores(
+    problem: Problem, features: Features | None, seed: int, estimator: Any = None
+) -> Blocks[Array] | None:
+    """The user's --priors, or else a classifier on the features. NaN where a node has neither."""
+    if problem.scores is not None or features is None or not problem.labelled:
+        return problem.scores
+    sample = feature_sample(problem, features, seed)
+    has = sample.rows(features.present)
+    if not has.any():
+        return None
+    x = sample.rows(features.rows)[np.flatnonzero(has)]
+    model = training.fit(x, sample.targets[has], sample.weights[has], estimator, seed)
+    return problem.graph.engine.map(_predict, model, features.rows, features.present)
+
+
+def or_else(scores: Array, otherwise: Array) -> Array:
+    return np.where(np.isnan(scores), otherwise, scores).astype(np.float32)
+
+
+def _predict(model: training.Fitted, rows: Any, present: Array) -> Array:
+    return np.where(present[:, None], model.probabilities(rows), np.float32(np.nan))
+
+
+def priors_by_degree(problem: Problem, seed: int) -> Blocks[Array]:
+    engine, degrees = problem.graph.engine, log_degrees(problem.graph)
+    sample = training.sample(problem, seed, 20_000)
+    model = training.fit(sample.rows(degrees) / 8, sample.targets, sample.weights)
+    return engine.map(_smoothed, model, degrees, problem.prior)
+
+
+def _smoothed(model: training.Fitted, degrees: Array, prior: Array) -> Array:
+    return 0.99 * model.probabilities(degrees / 8) + np.float32(0.01 / len(prior))
+
+
+def log_degrees(graph: BlockGraph) -> Blocks[Array]:
+    """Of each node, and of its neighbours on average."""
+    engine, links = graph.engine, graph.links
+    own = engine.map(_log_degree, links.rows)
+    return engine.map(side_by_side, own, links.mean(own))
+
+
+def _log_degree(csr: Csr) -> Array:
+    return np.log1p(csr.sums())[:, None]
 
 
 def class_shares(given: Any, problem: Problem) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from graphlab_spark.classification.problem import Known, Problem
+from graphlab_spark.classification.shared.problem import Known, Problem
 from graphlab_spark.engine import Blocks, Engine, Footprint, Size
 from graphlab_spark.kernels import Array, over_spans
 from graphlab_spark.kernels.random_draws import stream

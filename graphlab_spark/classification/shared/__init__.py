@@ -1,0 +1,1 @@
+"""What the classifiers share: their input, priors, training samples, and their output."""
