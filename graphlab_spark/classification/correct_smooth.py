@@ -14,6 +14,7 @@ from graphlab_spark.errors import InputError
 from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import feature_footprint
+from graphlab_spark.methods.propagation import largest_change
 from graphlab_spark.methods.reach import nearest_seeds, only_reached
 from graphlab_spark.options import option
 
@@ -68,7 +69,7 @@ class CorrectAndSmooth(Classifier):
             return engine.map(_step, links.rows, pulled, scale, start, alpha)
 
         return iterate(
-            engine, start, advance, partial(engine.map, _change), self.max_iter, self.tol
+            engine, start, advance, partial(engine.map, largest_change), self.max_iter, self.tol
         )
 
 
@@ -78,10 +79,6 @@ def _scaled(x: Array, scale: Array) -> Array:
 
 def _step(csr: Csr, pulled: Array, scale: Array, start: Array, alpha: float) -> Array:
     return csr.times(pulled, np.float32(alpha) * scale) + np.float32(1 - alpha) * start
-
-
-def _change(before: Array, after: Array) -> float:
-    return float(np.abs(after - before).max(initial=0))
 
 
 def _errors(scores: Array, known: Known) -> Array:

@@ -8,14 +8,26 @@ from graphlab_spark.kernels import Array, kernel
 _FAINTEST = 1e-20
 
 
+def largest_change(before: Array, after: Array) -> float:
+    return _largest_change(before.reshape(-1), after.reshape(-1))
+
+
 def largest_relative_change(before: Array, after: Array) -> float:
-    """A kernel that is sent to a task by itself would be compiled there again."""
+    """Relative to the node's own total, so that faint mass must settle too."""
+    # A kernel that is sent to a worker by itself would be compiled there again.
     return _largest_relative_change(before, after)
 
 
 @kernel
+def _largest_change(before: Array, after: Array) -> float:
+    largest = np.float32(0)
+    for i in range(len(after)):
+        largest = max(largest, abs(after[i] - before[i]))
+    return float(largest)
+
+
+@kernel
 def _largest_relative_change(before: Array, after: Array) -> float:
-    """Relative to the node's own total, so that faint mass must settle too."""
     largest = np.float32(0)
     for i in range(len(after)):
         total = moved = np.float32(0)

@@ -19,8 +19,8 @@ from graphlab_spark.classification.auto.signals import (
     spread_labels,
 )
 from graphlab_spark.classification.auto.stacker import Evidence, Stacker, learn
+from graphlab_spark.classification.bp.network import Network
 from graphlab_spark.classification.bp.schedules import estimate_footprint
-from graphlab_spark.classification.bp.split_beliefs import network_of
 from graphlab_spark.classification.shared import training
 from graphlab_spark.classification.shared.priors import log_degrees
 from graphlab_spark.classification.shared.problem import Classifier, Known, Problem, has_evidence
@@ -181,7 +181,7 @@ def _signals(
     """`two_way` is the same problem on the graph without its arrows."""
     graph, engine, classes = problem.graph, problem.graph.engine, len(problem.classes)
     believes = classes <= _MOST_BELIEF_CLASSES and not problem.multi_label
-    network = network_of(graph) if believes else None
+    network = Network(graph) if believes else None
     # A shuffle has a fixed cost, so views share theirs while they take little memory.
     view_bytes = classes * graph.node_count * (100 / engine.blocks + 8)
     together = 1 if engine.blocks == 1 else max(int(min(engine.memory / 8, 200e6) / view_bytes), 1)

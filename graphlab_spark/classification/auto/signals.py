@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from graphlab_spark.classification.assessment.surroundings import Distances
-from graphlab_spark.classification.bp.affinity import learn_potential, path_counts
-from graphlab_spark.classification.bp.beliefs import Network, log_priors, softmax
-from graphlab_spark.classification.bp.schedules import EstimatedModel
+from graphlab_spark.classification.bp.learned_potential import learn_potential, path_counts
+from graphlab_spark.classification.bp.local_messages import EstimatedModel
+from graphlab_spark.classification.bp.model import log_priors
+from graphlab_spark.classification.bp.network import Network
+from graphlab_spark.classification.bp.sum_product import softmax
 from graphlab_spark.classification.diffusion import neighbour_mean, parted, sources_of
 from graphlab_spark.classification.shared.problem import Known, Problem
 from graphlab_spark.classification.shared.training import Sample

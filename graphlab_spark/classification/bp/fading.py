@@ -13,8 +13,10 @@ _LONG_PATHS = 0.1  # The nodes at the last hop, as a share of those at the first
 def without_faded(
     engine: Engine, nearest: Blocks[Array], beliefs: Blocks[Array], rounds: int
 ) -> Blocks[Array]:
-    """Mark them as unreached. The messages have settled, so the last hop shows what a node
-    believes when it has heard nothing."""
+    """`nearest`, but with no path for the nodes that the labels did not move.
+
+    The messages have settled, so the nodes at the last hop show what is believed without evidence.
+    """
     first, last, *sums = engine.total(engine.map(_ends, nearest, beliefs, rounds))
     if last <= _LONG_PATHS * first:
         return nearest

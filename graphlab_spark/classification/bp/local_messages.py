@@ -5,10 +5,15 @@ block of a must know m(a→b) too. It either keeps both messages of every arc, o
 as ψ · (the belief of a in the round before), as the TAP equations do (Thouless et al., 1977).
 """
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
+from graphlab_spark.classification.bp.model import Model, State
 from graphlab_spark.classification.bp.sum_product import (
     RUN,
+    beliefs_of,
     divided,
     floored,
     multiply_run,
@@ -17,6 +22,7 @@ from graphlab_spark.classification.bp.sum_product import (
     tables_of,
     through_potential,
 )
+from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.kernels import Array, aligned_zeros, inline, kernel, over_rows, prefetch, uint64
 from graphlab_spark.kernels.lanes import (
@@ -33,14 +39,61 @@ _TILE = 128  # Runs of arcs are added to a tile until it has so many arcs.
 _AHEAD = 160  # arcs, for prefetching
 
 
-def flat_pairs(csr: Csr, classes: int) -> Array:
+@dataclass(frozen=True)
+class _LocalState(State):
+    """Here a round ends with the beliefs, so they are part of the state."""
+
+    logs: Any = None  # the log beliefs
+    earlier: Any = None  # the beliefs of the round before, for the rows of the parts
+    change: Any = None
+
+
+class EstimatedModel(Model):
+    """Estimates m(a→b), and keeps no messages. So it cannot damp them or tell their change."""
+
+    def start(self) -> State:
+        return _LocalState(None, logs=self.log_priors)
+
+    def log_beliefs(self, state: Any) -> Blocks[Array]:
+        return state.logs
+
+    def change(self, before: State, after: Any) -> Blocks[float]:
+        return after.change
+
+    def advance(self, state: Any, damping: float) -> State:
+        network, engine, links = self.network, self.network.engine, self.network.links
+        beliefs = engine.map(beliefs_of, state.logs)
+        field = self._field(beliefs, state, damping) if self.has_field else None
+        parts, own, pulled = links.with_ends(beliefs, beliefs)
+        is_exact = state.messages is not None
+        arcs = parts, network.inward, own if is_exact else state.earlier, pulled, state.messages
+        nodes = self.log_priors, network.degrees, self._absent(field)
+        updated = engine.map(_update, *arcs, self.potential, damping, *nodes)
+        logs, pairs, change = engine.split(updated, 3)
+        del updated, arcs, pulled
+        if not is_exact:
+            return _LocalState(None, field, links.combined(logs), earlier=own)
+        engine.forget(state.messages)  # It has been changed in place.
+        return _LocalState(pairs, field, links.combined(logs), change=change)
+
+
+class PairedModel(EstimatedModel):
+    """Keeps both messages of every arc with its row, and so is exact."""
+
+    def start(self) -> State:
+        engine, parts = self.network.engine, self.network.links.parts
+        pairs = engine.map(_flat_pairs, parts, len(self.potential))
+        return _LocalState(pairs, logs=self.log_priors)
+
+
+def _flat_pairs(csr: Csr, classes: int) -> Array:
     """The messages that come in along each arc, and those that go out."""
     pairs = aligned_zeros(2, len(csr.indices), classes)
     pairs.fill(1 / classes)
     return pairs
 
 
-def update(
+def _update(
     csr: Csr,
     inward: Array,
     own: Array | None,
@@ -59,18 +112,20 @@ def update(
     k = len(potential)
     tables, wide = tables_of(potential, len(csr.weights) > 0)
     pairs = None if pairs is None else np.require(pairs, requirements="W")
-    heard, told = np.empty((2, 0, k), np.float32) if pairs is None else pairs
+    kept_in, kept_out = np.empty((2, 0, k), np.float32) if pairs is None else pairs
     own = np.empty((0, k), np.float32) if own is None else own
     logs = np.empty((len(csr), k))
     logs[len(log_priors) :] = 0  # The rows that mirror hubs have only messages.
     arcs = csr.indptr, csr.indices, csr.weights, inward
     nodes = own, pulled, log_priors, degrees, absent, logs
-    changes = over_rows(_update, *arcs, *nodes, heard, told, tables, np.float32(damping), wide)
+    changes = over_rows(
+        _update_rows, *arcs, *nodes, kept_in, kept_out, tables, np.float32(damping), wide
+    )
     return logs, pairs, max(changes)
 
 
 @kernel
-def _update(
+def _update_rows(
     start: int,
     stop: int,
     indptr: Array,
@@ -83,24 +138,24 @@ def _update(
     degrees: Array,
     absent: Array,
     logs: Array,
-    heard: Array,
-    told: Array,
+    kept_in: Array,
+    kept_out: Array,
     tables: Array,
     damping: float,
     wide: int | None,
 ) -> float:
-    """Arcs go through each step a tile at a time. A run is some arcs of one row."""
+    """Works on a tile of arcs at a time. A tile is made of runs, which are arcs of one row."""
     k, width = logs.shape[1], 8 if wide is None else wide
     tiles = np.zeros((6, _TILE + RUN, width), np.float32)
     ours, theirs, going, coming = tiles[0], tiles[1], tiles[2], tiles[3]
-    last_heard, last_told = tiles[4], tiles[5]
+    last_in, last_out = tiles[4], tiles[5]
     rows, cuts = np.empty(_TILE, np.int64), np.zeros(_TILE + 1, np.int64)
     parts, moved, in_order = np.empty((3, 8), np.float32), np.zeros(8, np.float32), rows[:0]
     # Seen from the other end, an arc's two weights change places.
     back, forth = (inward, outward) if len(inward) else (outward, inward)
     # Without weights, the estimate is the same for all the arcs of a row.
-    once_a_run, singly = not len(heard) and not len(outward), np.arange(_TILE + 1)
-    estimates = last_told if once_a_run else going
+    once_a_run, one_each = not len(kept_in) and not len(outward), np.arange(_TILE + 1)
+    estimates = last_out if once_a_run else going
     estimates[:] = 1
     start_logs(start, min(stop, len(log_priors)), log_priors, degrees, absent, logs)
     row, first = start, indptr[start]
@@ -115,22 +170,22 @@ def _update(
         count = last - first
 
         if len(own):
-            _at_arcs(own, rows, singly if once_a_run else cuts, runs, width, ours)
-            if len(heard):
-                _take_out(heard, first, count, width, ours, last_heard)
+            _at_arcs(own, rows, one_each if once_a_run else cuts, runs, width, ours)
+            if len(kept_in):
+                _take_out(kept_in, first, count, width, ours, last_in)
             needed = runs if once_a_run else count
             through_potential(ours, tables, k, width, outward, inward, first, needed, going)
             for t in range(needed):
                 _normalise(going, t, width)
             if once_a_run:
-                _at_arcs(going, singly, cuts, runs, width, last_told)
+                _at_arcs(going, one_each, cuts, runs, width, last_out)
         for t in range(count):
             at = np.int64(indices[uint64(first + t)]) * k
             for c in range(0, width, 8):
                 belief = load_first(pulled, at + c, k - c)
-                if len(heard):
-                    sent = load_first(told, (first + t) * k + c, k - c)
-                    store(last_told, t * width + c, sent)
+                if len(kept_in):
+                    sent = load_first(kept_out, (first + t) * k + c, k - c)
+                    store(last_out, t * width + c, sent)
                 else:
                     sent = load(estimates, t * width + c)
                 store(theirs, t * width + c, divided(belief, sent))
@@ -141,9 +196,9 @@ def _update(
             prefetch(pulled, soon)
             prefetch(pulled, soon + k - 1)
             _normalise(coming, t, width)
-        if len(heard):
-            _replace(heard, first, count, width, coming, last_heard, damping, moved)
-            _replace(told, first, count, width, going, last_told, damping, moved)
+        if len(kept_in):
+            _replace(kept_in, first, count, width, coming, last_in, damping, moved)
+            _replace(kept_out, first, count, width, going, last_out, damping, moved)
         for run in range(runs):
             multiply_run(coming, in_order, cuts[run], cuts[run + 1], parts, logs, rows[run])
         first = last

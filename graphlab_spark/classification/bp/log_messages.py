@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlab_spark.classification.bp.beliefs import Model, State
-from graphlab_spark.classification.bp.messages import ArcLayout
-from graphlab_spark.classification.bp.sum_product import NEVER
+from graphlab_spark.classification.bp.model import Model, State
+from graphlab_spark.classification.bp.network import ArcLayout
+from graphlab_spark.classification.bp.sum_product import LOG_ZERO
 from graphlab_spark.engine import Blocks
 from graphlab_spark.kernels import Array, inline, kernel, over_rows
 from graphlab_spark.kernels.arrays import joined
@@ -25,29 +25,27 @@ def needs_logarithms(potential: Array, lightest: float, heaviest: float) -> bool
 
 @dataclass(frozen=True)
 class LogModel(Model):
-    """A message's largest entry is 0, and what is impossible is −∞."""
+    """Like `SentModel`, in logarithms. A message's largest entry is 0, and an impossible one −∞."""
 
     unit: float  # An edge weighs this many times what the network says.
 
     def start(self) -> State:
-        return State(self.network.engine.map(_flat, self.network.layout, len(self.potential)))
+        network = self.network
+        return State(network.engine.map(ArcLayout.filled, network.layout, len(self.potential), 0.0))
 
     def log_beliefs(self, state: State) -> Blocks[Array]:
-        return self.network.engine.map(_beliefs, self.network.layout, state.inbox, self.log_priors)
+        network = self.network
+        return network.engine.map(_beliefs, network.layout, state.messages, self.log_priors)
 
     def advance(self, state: State, damping: float) -> State:
         engine, layout = self.network.engine, self.network.layout
         with np.errstate(divide="ignore"):
             table = np.log(self.potential / self.potential.max()) * self.unit
-        arrived = engine.exchange(_send, layout, state.inbox, self.log_priors, table)
-        return State(engine.map(_receive, arrived, state.inbox, damping))
+        arrived = engine.exchange(_send, layout, state.messages, self.log_priors, table)
+        return State(engine.map(_receive, arrived, state.messages, damping))
 
     def change(self, before: State, after: State) -> Blocks[float]:
-        return self.network.engine.map(_largest_change, before.inbox, after.inbox)
-
-
-def _flat(layout: ArcLayout, classes: int) -> Array:
-    return np.zeros((len(layout.sent_at), classes))
+        return self.network.engine.map(_largest_change, before.messages, after.messages)
 
 
 def _beliefs(layout: ArcLayout, inbox: Array, log_priors: Array) -> Array:
@@ -77,9 +75,9 @@ def _largest_change(before: Array, after: Array) -> float:
 def _add_up(
     first: int, last: int, read_at: Array, inbox: Array, prior: Array, sums: Array, zeros: Array
 ) -> None:
-    """Zeros are counted apart, so that a message can be taken out again."""
+    """Add up a node's log prior and messages. Zeros are counted, so that one can be taken out."""
     for c in range(len(sums)):
-        zeros[c] = prior[c] == NEVER
+        zeros[c] = prior[c] == LOG_ZERO
         sums[c] = 0.0 if zeros[c] else prior[c]
     for e in range(first, last):
         at = read_at[e] if len(read_at) else e
@@ -102,7 +100,7 @@ def _fill_beliefs(
         for c in range(k):
             top = top if zeros[c] else max(top, sums[c])
         for c in range(k):
-            logs[i, c] = NEVER if zeros[c] else sums[c] - top
+            logs[i, c] = LOG_ZERO if zeros[c] else sums[c] - top
 
 
 @kernel

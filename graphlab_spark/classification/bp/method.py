@@ -1,18 +1,21 @@
 """Loopy belief propagation (Pearl, 1988), with a given or a learned potential."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from graphlab_spark.classification.bp.affinity import learn_potential, path_counts, paths_seen
-from graphlab_spark.classification.bp.beliefs import Model, Network, State, log_priors, softmax
 from graphlab_spark.classification.bp.fading import without_faded
-from graphlab_spark.classification.bp.log_messages import LogModel, needs_logarithms
-from graphlab_spark.classification.bp.potentials import parse_potential, potential_matrix
-from graphlab_spark.classification.bp.schedules import belief_footprint, exact_model
-from graphlab_spark.classification.bp.split_beliefs import network_of, over_hubs
-from graphlab_spark.classification.bp.sum_product import NEVER
+from graphlab_spark.classification.bp.given_potential import parse_potential, potential_matrix
+from graphlab_spark.classification.bp.learned_potential import (
+    learn_potential,
+    path_counts,
+    paths_seen,
+)
+from graphlab_spark.classification.bp.model import Model, State, log_priors
+from graphlab_spark.classification.bp.network import Network
+from graphlab_spark.classification.bp.schedules import belief_footprint, exact_model, given_model
+from graphlab_spark.classification.bp.sum_product import LOG_ZERO, softmax
 from graphlab_spark.classification.shared import training
 from graphlab_spark.classification.shared.priors import (
     base_scores,
@@ -23,11 +26,9 @@ from graphlab_spark.classification.shared.problem import Classifier, Known, Prob
 from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report
 from graphlab_spark.graph.blocks import BlockGraph
-from graphlab_spark.graph.matrix import Csr
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import feature_footprint
 from graphlab_spark.methods.reach import nearest_seeds, only_reached
-from graphlab_spark.methods.weights import weight_range
 from graphlab_spark.options import option
 
 _STRENGTHS = (1, 0.5, 0.25, 0.1, 0.03, 0)
@@ -85,11 +86,11 @@ class BeliefPropagation(Classifier):
         scores = base_scores(problem, problem.features(), self.seed)
         sources = engine.map(has_evidence, problem.known, scores)
         if given is None:
-            model = self._learned(problem, network_of(graph), scores)
+            model = self._learned(problem, Network(graph), scores)
         else:
             flat = np.ones(len(given))
             priors = flat if scores is None else engine.map(or_else, scores, flat / len(flat))
-            model = _given_model(graph, engine.map(log_priors, problem.known, priors), given)
+            model = given_model(graph, engine.map(log_priors, problem.known, priors), given)
         logs, outcome = self._settle(model)
         report(engine, outcome)
         graph.refuse_rows(
@@ -105,6 +106,7 @@ class BeliefPropagation(Classifier):
         return engine.map(only_reached, beliefs, nearest)
 
     def _settle(self, model: Model) -> tuple[Blocks[Array], Convergence]:
+        """Run rounds until the messages settle, and damp them more whenever that stalls."""
         engine, damping, last = model.network.engine, self.damping or 0.0, np.inf
 
         def change(before: State, after: State) -> Blocks[float]:
@@ -129,8 +131,11 @@ class BeliefPropagation(Classifier):
         return model.log_beliefs(state), outcome
 
     def _learned(self, problem: Problem, network: Network, scores: Blocks[Array] | None) -> Model:
-        """Real graphs have many triangles, which count evidence twice. So the potential is
-        weakened, to the strength that best predicts some labels that are hidden for the purpose."""
+        """The model with a potential that is learned from the labels.
+
+        Real graphs have many triangles, which count evidence twice. So the potential is weakened,
+        to the strength that best predicts some labels that are hidden for the purpose.
+        """
         graph, engine = problem.graph, problem.graph.engine
         priors = priors_by_degree(problem, self.seed)
         priors = priors if scores is None else engine.map(or_else, scores, priors)
@@ -138,7 +143,7 @@ class BeliefPropagation(Classifier):
         # Where the labels lie far apart, the hidden ones would choose a strength by chance.
         if problem.labelled >= _ENOUGH_TO_TRY and paths_seen(counts) >= _ENOUGH_PATHS:
             draws = training.label_draws(problem, self.seed)
-            shown, hidden = engine.split(engine.map(_part, problem.known, draws), 2)
+            shown, hidden = engine.split(engine.map(_shown_and_hidden, problem.known, draws), 2)
             potential = learn_potential(engine.total(path_counts(graph, shown)), graph.directed)
             trial_priors, best = engine.map(log_priors, shown, priors), np.inf
             for candidate in _STRENGTHS:
@@ -154,22 +159,7 @@ class BeliefPropagation(Classifier):
         )
 
 
-def _given_model(graph: BlockGraph, priors: Blocks[Array], potential: Array) -> Model:
-    """The user's model exactly, so with the weights in the user's unit."""
-    if graph.facts["weighted"]:
-        unit, (lightest, heaviest) = graph.facts["mean_weight"], weight_range(graph)
-        if needs_logarithms(potential, unit * lightest, unit * heaviest):
-            return over_hubs(LogModel(network_of(graph), priors, potential, False, unit))
-        weights = graph.engine.map(_weights_times, graph.links.parts, unit)
-        graph = replace(graph, links=graph.links.reweighted(weights))
-    return exact_model(network_of(graph), priors, potential, False)
-
-
-def _weights_times(csr: Csr, unit: float) -> Array:
-    return csr.weights * np.float32(unit)
-
-
-def _part(known: Known, draws: Array) -> tuple[Known, Known]:
+def _shown_and_hidden(known: Known, draws: Array) -> tuple[Known, Known]:
     return known.where(draws >= _HIDDEN_SHARE), known.where(draws < _HIDDEN_SHARE)
 
 
@@ -178,4 +168,4 @@ def _squared_error(logs: Array, hidden: Known) -> float:
 
 
 def _impossible(logs: Array) -> Array:
-    return np.flatnonzero(~(logs > NEVER / 2).any(axis=1))
+    return np.flatnonzero(~(logs > LOG_ZERO / 2).any(axis=1))

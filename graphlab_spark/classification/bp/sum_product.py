@@ -21,7 +21,7 @@ from graphlab_spark.kernels.lanes import (
 )
 
 # Stands for log 0. Unlike infinity, it can be taken out of a sum again.
-NEVER = -1e9
+LOG_ZERO = -1e9
 RUN = 100  # So many mantissas have a product within float32.
 # What is merely very unlikely stays above zero, so that only a true zero means impossible.
 _FLOOR = 1e-18
@@ -31,7 +31,8 @@ _LOG_2 = math.log(2)
 def tables_of(potential: Array, is_weighted: bool) -> tuple[Array, int | None]:
     """ψ and its transpose, or with weights their log₂, padded to whole lanes.
 
-    Then the padded number of classes, or None for 8, which compiles without loops over them.
+    The second result is the padded number of classes, or None for 8. With None, Numba compiles a
+    kernel that has no loops over the classes.
     """
     classes = len(potential)
     tables = np.stack([potential, potential.T]) / potential.max()
@@ -42,11 +43,28 @@ def tables_of(potential: Array, is_weighted: bool) -> tuple[Array, int | None]:
     return tables, tables.shape[2] if classes > 8 else None
 
 
+def softmax(logs: Array) -> Array:
+    """Probabilities from rows of logarithms. It is several times faster than SciPy's."""
+    return _by_rows(_fill_softmax, logs)
+
+
 def beliefs_of(logs: Array) -> Array:
-    """Probabilities that are 0 only for what is impossible."""
+    """Like `softmax`, but 0 only for what is impossible, so that a message can be divided out."""
+    return _by_rows(_fill_beliefs, logs)
+
+
+def _by_rows(fill: Any, logs: Array) -> Array:
     out = aligned_zeros(*logs.shape)
-    over_rows(_fill_beliefs, np.arange(len(logs) + 1) * logs.shape[1], logs, out)
+    over_rows(fill, np.arange(len(logs) + 1) * logs.shape[1], logs, out)
     return out
+
+
+@kernel
+def _fill_softmax(start: int, stop: int, _: Array, logs: Array, out: Array) -> None:
+    for i in range(start, stop):
+        whole = _exponentials(logs, i, out, i, -np.inf)[1]
+        for c in range(logs.shape[1]):
+            out[i, c] /= whole
 
 
 @kernel
@@ -57,16 +75,24 @@ def _fill_beliefs(start: int, stop: int, _: Array, logs: Array, out: Array) -> N
 
 @inline
 def exponentiate(logs: Array, row: int, out: Array, to: int) -> None:
+    """`beliefs_of` for one row."""
+    top, whole = _exponentials(logs, row, out, to, -84.0)
+    scale = np.float32(1) / whole
+    for c in range(logs.shape[1]):
+        is_possible = np.float32(logs[row, c] - top > LOG_ZERO / 2)
+        out[to, c] = max(out[to, c] * scale, np.float32(1e-36)) * is_possible
+
+
+@inline
+def _exponentials(logs: Array, row: int, out: Array, to: int, lowest: float) -> tuple[Any, Any]:
+    """out[to] = exp(logs[row] − its largest value). Returns that value, and the sum of out[to]."""
     k, top, whole = logs.shape[1], logs[row, 0], np.float32(0)
     for c in range(k):
         top = max(top, logs[row, c])
     for c in range(k):
-        out[to, c] = np.exp(np.float32(max(logs[row, c] - top, -84.0)))
+        out[to, c] = np.exp(np.float32(max(logs[row, c] - top, lowest)))
         whole += out[to, c]
-    scale = np.float32(1) / whole
-    for c in range(k):
-        is_possible = np.float32(logs[row, c] - top > NEVER / 2)
-        out[to, c] = max(out[to, c] * scale, np.float32(1e-36)) * is_possible
+    return top, whole
 
 
 @inline
@@ -101,7 +127,7 @@ def multiply_run(
         store(parts, 8, twos + exponent(product))
         store(parts, 16, repeat(last - first) - nonzero)
         for j in range(min(k - c, 8)):
-            logs[row, c + j] += np.log(parts[0, j]) + parts[1, j] * _LOG_2 + parts[2, j] * NEVER
+            logs[row, c + j] += np.log(parts[0, j]) + parts[1, j] * _LOG_2 + parts[2, j] * LOG_ZERO
 
 
 @inline
@@ -155,6 +181,7 @@ def scale_of(messages: Array, t: int, width: int) -> Any:
 
 @inline
 def floored(message: Any) -> Any:
+    """Raises what is above 0 to at least the floor."""
     return larger(message, smaller(message * repeat(1e30), repeat(_FLOOR)))
 
 

@@ -19,8 +19,8 @@ from support import (
 )
 
 from graphlab_spark import BeliefPropagation, InputError
-from graphlab_spark.classification.bp.beliefs import Network
-from graphlab_spark.classification.bp.schedules import EstimatedModel, PairedModel
+from graphlab_spark.classification.bp.local_messages import EstimatedModel, PairedModel
+from graphlab_spark.classification.bp.network import Network
 from graphlab_spark.engine import Engine, MemoryEngine
 from graphlab_spark.graph.ids import IdScheme
 from graphlab_spark.graph.spec import GraphSpec

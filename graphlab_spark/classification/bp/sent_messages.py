@@ -1,12 +1,13 @@
 """Belief propagation that sends a message along each arc, from one block to another."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from graphlab_spark.classification.bp.model import Model, State
+from graphlab_spark.classification.bp.network import ArcLayout
 from graphlab_spark.classification.bp.sum_product import (
-    NEVER,
+    LOG_ZERO,
     RUN,
+    beliefs_of,
     divided,
     exponentiate,
     floored,
@@ -16,7 +17,7 @@ from graphlab_spark.classification.bp.sum_product import (
     tables_of,
     through_potential,
 )
-from graphlab_spark.graph.matrix import NO_WEIGHTS, Csr
+from graphlab_spark.engine import Blocks
 from graphlab_spark.kernels import (
     Array,
     aligned_zeros,
@@ -26,47 +27,42 @@ from graphlab_spark.kernels import (
     prefetch,
     uint64,
 )
-from graphlab_spark.kernels.arrays import grouped, inverse, joined, starts
+from graphlab_spark.kernels.arrays import joined
 from graphlab_spark.kernels.lanes import load, load_first, store, store_first
+from graphlab_spark.methods.propagation import largest_change
 
 _TILE = 64
-_FEW_CLASSES = 16  # For more, BLAS is faster.
+_WIDEST_WITHOUT_BLAS = 16  # classes
 _VALUES_PER_CALL = 1 << 20
-_NO_SLOTS = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True)
-class ArcLayout:
-    """Where the two messages of each arc are kept, for a block of a symmetric matrix.
+class SentModel(Model):
+    """Each block keeps the messages that came in, and sends one out along each arc."""
 
-    A block's outbox is ordered by receiver, then sender. Its inbox is the outboxes' slices for it.
-    """
+    def start(self) -> State:
+        classes, layout = len(self.potential), self.network.layout
+        return State(
+            self.network.engine.map(ArcLayout.filled, layout, classes, np.float32(1 / classes))
+        )
 
-    indptr: Array
-    outward: Array  # the weight from the row's node to the other; empty when all are 1
-    inward: Array  # and back; empty in an undirected graph
-    sent_at: Array
-    read_at: Array  # empty with one block, whose inbox is in the order of the arcs
-    cuts: Array
+    def advance(self, state: State, damping: float) -> State:
+        engine, layout, logs = self.network.engine, self.network.layout, self.log_beliefs(state)
+        arrived = engine.exchange(_outbox, layout, state.messages, logs, self.potential)
+        inbox = engine.map(_inbox, arrived, state.messages if damping else None, damping)
+        if not self.has_field:
+            return State(inbox)
+        return State(inbox, self._field(engine.map(beliefs_of, logs), state, damping))
 
-    @staticmethod
-    def of(csr: Csr, inward: Array = NO_WEIGHTS) -> "ArcLayout":
-        ends = starts(np.bincount(csr.indices, minlength=csr.sources[-1]))
-        cuts, read_at = ends[csr.sources[1:-1]], _NO_SLOTS
-        if len(cuts):
-            owners = np.searchsorted(csr.sources, csr.indices, side="right") - 1
-            by_owner = grouped(
-                owners.astype(np.uint16), len(cuts) + 1, np.arange(len(owners), dtype=np.uint32)
-            )
-            read_at = inverse(joined(by_owner)).astype(np.int64)
-        return ArcLayout(csr.indptr, csr.weights, inward, _places(csr.indices, ends), read_at, cuts)
+    def log_beliefs(self, state: State) -> Blocks[Array]:
+        network = self.network
+        args = network.layout, state.messages, self.log_priors, network.degrees
+        return network.engine.map(_log_beliefs, *args, self._absent(state.field))
 
-
-def flat_messages(layout: ArcLayout, classes: int) -> Array:
-    return np.full((len(layout.sent_at), classes), 1 / classes, np.float32)
+    def change(self, before: State, after: State) -> Blocks[float]:
+        return self.network.engine.map(largest_change, before.messages, after.messages)
 
 
-def log_beliefs(
+def _log_beliefs(
     layout: ArcLayout, inbox: Array, log_priors: Array, degrees: Array, absent: Array
 ) -> Array:
     """log prior + Σ log of the incoming messages − degrees · absent, for degrees out and in."""
@@ -75,7 +71,7 @@ def log_beliefs(
     return logs
 
 
-def send(layout: ArcLayout, inbox: Array, logs: Array, potential: Array) -> list[Array]:
+def _outbox(layout: ArcLayout, inbox: Array, logs: Array, potential: Array) -> list[Array]:
     """m(a→b)(j) = Σᵢ ψ(i,j) · belief of a (i) / m(b→a)(i), scaled to sum to 1."""
     tables, wide = tables_of(potential, len(layout.outward) > 0)
     outbox = aligned_zeros(*inbox.shape)
@@ -84,25 +80,12 @@ def send(layout: ArcLayout, inbox: Array, logs: Array, potential: Array) -> list
     return np.split(outbox, layout.cuts)
 
 
-def receive(slices: list[Array], before: Array | None = None, damping: float = 0.0) -> Array:
+def _inbox(slices: list[Array], before: Array | None, damping: float) -> Array:
     inbox = joined(slices)
     if before is not None:
         new, old = inbox.reshape(-1), before.reshape(-1)
         over_spans(lambda s: _damp(new[s], old[s], np.float32(damping)), len(new), _VALUES_PER_CALL)
     return inbox
-
-
-def largest_change(before: Array, after: Array) -> float:
-    return _largest_change(before.reshape(-1), after.reshape(-1))
-
-
-@kernel
-def _places(indices: Array, ends: Array) -> Array:
-    places = np.empty(len(indices), np.uint32)
-    for e in range(len(indices)):
-        places[e] = ends[indices[e]]
-        ends[indices[e]] += 1
-    return places
 
 
 @kernel
@@ -139,7 +122,7 @@ def _send(
     outbox: Array,
     wide: int | None,
 ) -> None:
-    """Arcs go through each of three steps a tile at a time."""
+    """For a tile of arcs at a time: find the cavities, multiply by the potential, and normalise."""
     k, width = inbox.shape[1], 8 if wide is None else wide
     cavities, messages = np.zeros((_TILE, width), np.float32), np.zeros((_TILE, width), np.float32)
     belief, logs = np.zeros((1, width), np.float32), np.zeros((1, k))
@@ -154,7 +137,7 @@ def _send(
                     row += 1
                 has_zeros = False
                 for c in range(k):
-                    has_zeros |= log_beliefs[row, c] < NEVER / 2
+                    has_zeros |= log_beliefs[row, c] < LOG_ZERO / 2
                 exponentiate(log_beliefs, row, belief, 0)
             at = read_at[uint64(e)] if len(read_at) else e
             # Dividing the other's message out cannot undo a zero, but logarithms can.
@@ -164,14 +147,14 @@ def _send(
             if undoes_zero:
                 for c in range(k):
                     logs[0, c] = log_beliefs[row, c] - (
-                        np.log(inbox[at, c]) if inbox[at, c] else NEVER
+                        np.log(inbox[at, c]) if inbox[at, c] else LOG_ZERO
                     )
                 exponentiate(logs, 0, cavities, t)
             else:
                 for c in range(0, width, 8):
                     theirs = load_first(inbox, at * k + c, k - c)
                     store(cavities, t * width + c, divided(load(belief, c), theirs))
-        if width > _FEW_CLASSES and not len(outward):
+        if width > _WIDEST_WITHOUT_BLAS and not len(outward):
             np.dot(cavities, tables[0], messages)
         else:
             through_potential(cavities, tables, k, width, outward, inward, first, count, messages)
@@ -187,11 +170,3 @@ def _send(
 def _damp(after: Array, before: Array, damping: float) -> None:
     for i in range(len(after)):
         after[i] += damping * (before[i] - after[i]) * np.float32((after[i] > 0) & (before[i] > 0))
-
-
-@kernel
-def _largest_change(before: Array, after: Array) -> float:
-    largest = np.float32(0)
-    for i in range(len(after)):
-        largest = max(largest, abs(after[i] - before[i]))
-    return float(largest)

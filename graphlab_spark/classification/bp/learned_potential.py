@@ -37,7 +37,7 @@ def paths_seen(counts: Array) -> float:
 
 
 def learn_potential(counts: Array, directed: bool) -> Array:
-    """`counts` is the total of `path_counts`."""
+    """The potential whose powers best fit `counts`, which is the total of `path_counts`."""
     from scipy.optimize import minimize
 
     pairs, samples, ends = counts[:, :-2], counts[:, -2].sum(axis=1), counts[0, -1]
@@ -46,8 +46,8 @@ def learn_potential(counts: Array, directed: bool) -> Array:
     root = np.sqrt((ends / ends.sum() if ends.any() else 0) * 0.99 + np.full(k, 0.01 / k))
     seen = [_centred(counted, root) for counted in pairs]
     lacking = max(_PAIRS_PER_CELL * k * k - samples[0], 0)
-    trust = [samples[0] / (1 if directed else 2), *np.minimum(samples[1:], lacking)]
-    trust[1:] = np.array(trust[1:]) * lacking / (_PAIRS_PER_CELL * k * k)
+    weights = [samples[0] / (1 if directed else 2), *np.minimum(samples[1:], lacking)]
+    weights[1:] = np.array(weights[1:]) * lacking / (_PAIRS_PER_CELL * k * k)
     alike = np.eye(k) - np.outer(root, root)
 
     def misfit(m: Array) -> tuple[float, Array]:
@@ -55,23 +55,23 @@ def learn_potential(counts: Array, directed: bool) -> Array:
         loss, slope = 0.0, np.zeros((k, k))
         for length in range(1, _LENGTHS + 1):
             gap = powers[length] - seen[length - 1]
-            loss += trust[length - 1] * (gap**2).sum()
+            loss += weights[length - 1] * (gap**2).sum()
             for i in range(length):
-                slope += 2 * trust[length - 1] * powers[i].T @ gap @ powers[length - 1 - i].T
+                slope += 2 * weights[length - 1] * powers[i].T @ gap @ powers[length - 1 - i].T
         return loss, slope
 
-    # First the best single degree of homophily. With no evidence, linked nodes are alike.
-    degrees = np.linspace(-1 / (k - 1), 0.99, 100)
-    simple = alike * min(degrees, key=lambda d: misfit(d * alike)[0] + 4 * (d - 0.6) ** 2)
+    # First the best single level of homophily. With no evidence, linked nodes are alike.
+    levels = np.linspace(-1 / (k - 1), 0.99, 100)
+    simple = alike * min(levels, key=lambda d: misfit(d * alike)[0] + 4 * (d - 0.6) ** 2)
     # Then each cell, as far as the data differ from that by more than chance.
-    excess = ((seen[0] - simple) ** 2).sum() / (k - 1) ** 2 - 1 / max(trust[0], 1)
-    firmness = 1 / np.clip(excess, 0.002 / k, 0.2 / k)
+    excess = ((seen[0] - simple) ** 2).sum() / (k - 1) ** 2 - 1 / max(weights[0], 1)
+    penalty = 1 / np.clip(excess, 0.002 / k, 0.2 / k)
 
     def objective(flat: Array) -> tuple[float, Array]:
         m = flat.reshape(k, k)
         loss, slope = misfit(m)
         gap = m - simple
-        return loss + firmness * (gap**2).sum(), (slope + 2 * firmness * gap).ravel()
+        return loss + penalty * (gap**2).sum(), (slope + 2 * penalty * gap).ravel()
 
     fitted = minimize(objective, simple.ravel(), jac=True, method="L-BFGS-B").x.reshape(k, k)
     fitted = fitted if directed else (fitted + fitted.T) / 2
@@ -96,7 +96,10 @@ def _side_by_side(known: Known, halves: Array) -> Array:
 
 
 def _count(csr: Csr, known: Known, halves: Array, reach: Array, length: int) -> Array:
-    """The class pairs at the ends of paths, then the samples they are worth, then degrees."""
+    """A classes × classes table of the labels at the two ends of paths, and two more rows.
+
+    Those hold, for each class, the number of samples behind the table, and the total degree.
+    """
     first, second = np.hsplit(reach[known.rows].astype(np.float64), 2)
     ends = first + second if length == 1 else np.where(halves[:, None], second, first)
     mass, samples = ends.sum(axis=1), (ends > 0).any(axis=1) * 1.0
