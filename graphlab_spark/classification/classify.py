@@ -1,4 +1,4 @@
-"""The classify job: from labels to the output table, whatever the method."""
+"""The classify command: from labels to the output table, whatever the method."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +21,6 @@ from graphlab_spark.classification.shared.problem import (
     Classifier,
     Known,
     Problem,
-    class_number,
     problem_of,
     problem_without_labels,
 )
@@ -113,8 +112,7 @@ def _problem(
         problem = problem_of(graph, labels, label_options.multi_label, declared)
     else:
         problem = problem_without_labels(graph, declared or 2)
-    if label_options.positive is not None:
-        problem = replace(problem, positive=class_number(label_options.positive, problem.classes))
+    problem = problem.with_positive(label_options.positive)
     if priors:
         problem = replace(problem, scores=node_scores(problem, priors, prior_classes))
     return problem
@@ -127,7 +125,7 @@ def _require_inferred(method: Classifier, problem: Problem, counts: Array) -> No
         problem.graph.engine.journal.warn("Every node has a label already, so none was inferred.")
         return
     advice = "Check that the labels and the edges name nodes the same way."
-    if problem.graph.directed and method.follows_arrows:
+    if problem.graph.directed and method.outward_only:
         advice = (
             f"With --directed, {method.name} labels a node only from the nodes that it points to. "
             "Use --method auto, which looks both ways, or leave out --directed."

@@ -14,6 +14,7 @@ from graphlab_spark.errors import InputError
 from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.kernels import Array
 from graphlab_spark.linalg.features import feature_footprint
+from graphlab_spark.linalg.tall import scale_rows
 from graphlab_spark.methods.propagation import largest_change
 from graphlab_spark.methods.reach import nearest_seeds, only_reached
 from graphlab_spark.options import option
@@ -48,7 +49,8 @@ class CorrectAndSmooth(Classifier):
         sources = engine.map(has_evidence, problem.known, scores)
         scores = engine.map(or_else, scores, problem.prior)
         errors = engine.map(_errors, scores, problem.known)
-        mean_error = engine.total(engine.map(_absolute_sum, errors)) / problem.labelled
+        total_error = engine.total(engine.map(np.sum, engine.map(np.abs, errors), None, np.float64))
+        mean_error = float(total_error) / problem.labelled
         errors, first = self._spread(problem, errors, self.correct_alpha)
         scores = engine.map(_corrected, scores, errors, mean_error, problem.known)
         scores, second = self._spread(problem, scores, self.smooth_alpha)
@@ -65,16 +67,12 @@ class CorrectAndSmooth(Classifier):
         scale = engine.map(power, links.sums(), -0.5)
 
         def advance(x: Blocks[Array]) -> Blocks[Array]:
-            pulled = links.pull(engine.map(_scaled, x, scale))
+            pulled = links.pull(engine.map(scale_rows, x, scale))
             return engine.map(_step, links.rows, pulled, scale, start, alpha)
 
         return iterate(
             engine, start, advance, partial(engine.map, largest_change), self.max_iter, self.tol
         )
-
-
-def _scaled(x: Array, scale: Array) -> Array:
-    return x * scale[:, None]
 
 
 def _step(csr: Csr, pulled: Array, scale: Array, start: Array, alpha: float) -> Array:
@@ -85,10 +83,6 @@ def _errors(scores: Array, known: Known) -> Array:
     errors = np.zeros_like(scores)
     errors[known.rows] = known.targets - scores[known.rows]
     return errors
-
-
-def _absolute_sum(errors: Array) -> float:
-    return float(np.abs(errors).sum(dtype=np.float64))
 
 
 def _corrected(scores: Array, errors: Array, mean_error: float, known: Known) -> Array:

@@ -1,7 +1,8 @@
-"""Non-negative mass that flows out from the labelled nodes, one column a class.
+"""The base of the classifiers in which mass flows out from the labelled nodes.
 
-A row's total tells how much of the labels has reached a node, and 0 that none has. With several
-labels a node, the total has a last column of its own.
+The mass has a row for each node and a column for each class. A row's total tells how much of the
+labels has reached the node, and 0 that none has. If a node may have several labels, the total is
+kept in an extra last column.
 """
 
 from collections.abc import Callable
@@ -21,9 +22,11 @@ from graphlab_spark.options import option
 
 @dataclass(frozen=True, kw_only=True)
 class Diffusion(Classifier):
+    """A classifier that repeats one step over the neighbours' mass until that settles."""
+
     takes_multi_label = True
     scale_free = True
-    follows_arrows = True
+    outward_only = True
 
     max_iter: int = option(200, "Most rounds to run.", at_least=1)
     tol: float = option(
@@ -57,6 +60,7 @@ class Diffusion(Classifier):
 
 
 def sources_of(known: Known, multi_label: bool) -> Known:
+    """The mass of the labelled nodes."""
     if not multi_label:
         return known
     return Known(known.size, known.rows, np.pad(known.targets, ((0, 0), (0, 1)), constant_values=1))
@@ -68,7 +72,7 @@ def neighbour_mean(csr: Csr, pulled: Array, factor: float = 1.0) -> Array:
     return mass
 
 
-def parted(mass: Array, multi_label: bool) -> tuple[Array, Array]:
+def with_total(mass: Array, multi_label: bool) -> tuple[Array, Array]:
     """The classes' mass, and the total as a column."""
     if multi_label:
         return mass[:, :-1], mass[:, -1:]
@@ -78,4 +82,4 @@ def parted(mass: Array, multi_label: bool) -> tuple[Array, Array]:
 def shares(mass: Array, multi_label: bool) -> Array:
     """Each class's share of what reached a node, or NaN."""
     with np.errstate(invalid="ignore"):
-        return np.divide(*parted(mass, multi_label))
+        return np.divide(*with_total(mass, multi_label))

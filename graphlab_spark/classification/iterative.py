@@ -69,7 +69,7 @@ class IterativeClassification(Classifier):
             )
             z = engine.map(side_by_side, *summaries)
             rows = training.beside(own_rows, sample.rows(z)), sample.targets, sample.weights
-            x, targets, weights = rows if features else _with_hunch(*rows)
+            x, targets, weights = rows if features else _with_pseudo_examples(*rows)
             model = training.fit(x, targets, weights, estimator, self.seed, model)
             scores = engine.map(_relabel, model, own, present, z)
             return engine.map(_update, state[0], scores, problem.known, lift), scores
@@ -113,9 +113,11 @@ def _summarise(csr: Csr, pulled: Array, summary: str, mean_degree: float) -> Arr
     return scale_rows(counts, _NEIGHBOUR_WEIGHT * power(counts.sum(axis=1), -1))
 
 
-def _with_hunch(z: Array, targets: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """Where no labels touch there is nothing to learn from, so each class gets one made-up node
-    whose neighbours are like it."""
+def _with_pseudo_examples(z: Array, targets: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Add a made-up node for each class, whose neighbours have that class.
+
+    Without them there would be nothing to learn from where no two labelled nodes are linked.
+    """
     each = np.eye(targets.shape[1], dtype=np.float32)
     alike = np.tile(each, z.shape[1] // len(each)) * _NEIGHBOUR_WEIGHT
     return np.vstack([z, alike]), np.vstack([targets, each]), np.append(weights, each.diagonal())
@@ -128,9 +130,10 @@ def _relabel(model: training.Fitted, own: Tall | None, present: Array | None, z:
 
 
 def _update(before: Array | None, scores: Array | None, known: Known, lift: Array) -> Array:
-    """Each node's label as a vote, which a doubtful node splits; zeros if it has none yet.
+    """What each node passes to its neighbours: a row that sums to 1, or zeros if it has no label.
 
-    Whole votes, or votes not averaged with the last round's, would flip for ever.
+    With hard labels the iteration can oscillate. So a node passes on its squared probabilities,
+    averaged with what it passed on in the last round.
     """
     votes = np.zeros_like(known.dense()) if scores is None else (np.nan_to_num(scores) * lift) ** 2
     votes = scale_rows(votes, power(votes.sum(axis=1), -1))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphlab_spark.classification.diffusion import Diffusion, neighbour_mean, parted, shares
+from graphlab_spark.classification.diffusion import Diffusion, neighbour_mean, shares, with_total
 from graphlab_spark.classification.shared.problem import Known, Problem
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.matrix import Csr
@@ -33,6 +33,6 @@ def _step(csr: Csr, pulled: Array, sources: Known) -> Array:
 
 
 def _with_uniform_start(mass: Array, multi_label: bool) -> Array:
-    classes, total = parted(mass, multi_label)
+    classes, total = with_total(mass, multi_label)
     rest = np.where(total > 0, np.maximum(1 - total, 0), np.nan)
     return classes + rest / (2 if multi_label else classes.shape[1])

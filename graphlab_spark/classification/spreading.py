@@ -24,14 +24,14 @@ class LabelSpreading(Diffusion):
 
     def predict(self, problem: Problem) -> Blocks[Array]:
         # The mass is D^-½ Y, whose rows have the same shares and whose step is a plain mean.
-        mass, _ = self.diffuse(problem, partial(spreading_step, self.alpha))
+        mass, _ = self.diffuse(problem, partial(_step, self.alpha))
         return problem.graph.engine.map(shares, mass, problem.multi_label)
 
     def start(self, csr: Csr, sources: Known) -> Array:
         return sources.dense() * power(csr.sums(), -0.5)[:, None]
 
 
-def spreading_step(alpha: float, csr: Csr, pulled: Array, sources: Known) -> Array:
+def _step(alpha: float, csr: Csr, pulled: Array, sources: Known) -> Array:
     mass = neighbour_mean(csr, pulled, alpha)
     scale = np.float32(1 - alpha) * power(csr.sums()[sources.rows], -0.5)
     mass[sources.rows] += scale[:, None] * sources.targets

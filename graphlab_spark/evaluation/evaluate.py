@@ -1,4 +1,4 @@
-"""The evaluate job: a row for each method, with the mean and the spread of each figure."""
+"""The evaluate command: a row for each method, with the mean and the spread of each figure."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -6,27 +6,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphlab_spark.classification.shared.problem import class_number, problem_of
+from graphlab_spark.classification.assessment.quality import RANKING
+from graphlab_spark.classification.shared.problem import problem_of
 from graphlab_spark.engine import Output
-from graphlab_spark.evaluation import labels as on_labels
-from graphlab_spark.evaluation import splits as splitting
-from graphlab_spark.evaluation.labels import Scores
+from graphlab_spark.evaluation.labels import Scores, features_alone, majority, score_method
 from graphlab_spark.evaluation.links import hold_out_edges, score_links
+from graphlab_spark.evaluation.splits import given_splits, stratified_splits
 from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.linalg.features import features_of
 from graphlab_spark.methods.method import Method
 from graphlab_spark.options import Options, option
 
-FIGURES = (
-    "accuracy",
-    "micro_f1",
-    "macro_f1",
-    "roc_auc",
-    "average_precision",
-    "recall_at_k",
-    "calibration_error",
-    "seconds",
-)
+FIGURES = ("accuracy", "micro_f1", "macro_f1", *RANKING, "calibration_error", "seconds")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,29 +54,26 @@ def evaluate(
 ) -> Output:
     journal, results = graph.engine.journal, {}
     if labels:
-        problem = replace(
-            problem_of(graph, labels, protocol.multi_label), prepared=features_of(graph)
-        )
-        if protocol.positive is not None:
-            problem = replace(problem, positive=class_number(protocol.positive, problem.classes))
+        problem = problem_of(graph, labels, protocol.multi_label).with_positive(protocol.positive)
+        problem = replace(problem, prepared=features_of(graph))
         journal.record(classes=problem.classes, labels_per_class=problem.counts.tolist())
         with journal.stage("splits"):
-            own = splits and splitting.given(problem, splits, protocol.seed)
             parts = list(
-                own
-                or splitting.stratified(
+                given_splits(problem, splits, protocol.seed)
+                if splits
+                else stratified_splits(
                     problem, protocol.repeats, protocol.train_share, protocol.seed
                 )
             )
-            results["majority"] = [on_labels.majority(split, protocol.k) for split in parts]
+            results["majority"] = [majority(split, protocol.k) for split in parts]
         if features := problem.prepared:
             with journal.stage("features only"):
                 results["features only"] = [
-                    on_labels.features_alone(features, split, protocol.k) for split in parts
+                    features_alone(features, split, protocol.k) for split in parts
                 ]
         for method in methods:
             with journal.stage(title(method)), journal.aside():
-                results[title(method)] = on_labels.score_method(method, parts, protocol.k)
+                results[title(method)] = score_method(method, parts, protocol.k)
     else:
         for number in range(protocol.repeats):
             with journal.stage("splits"):

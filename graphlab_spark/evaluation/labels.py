@@ -26,7 +26,7 @@ _MOST_TRAINING_ROWS = 50_000
 
 
 def score_method(method: WeightedMethod, splits: list[Split], k: int | None) -> list[Scores]:
-    """An embedding sees no labels, so it is made once."""
+    """The figures on each split. An embedding sees no labels, so it is made only once."""
     graph, started, found = splits[0].train.graph, time.perf_counter(), []
     graph = method.view(graph)
     splits = [replace(split, train=replace(split.train, graph=graph)) for split in splits]
@@ -50,6 +50,7 @@ def score_method(method: WeightedMethod, splits: list[Split], k: int | None) -> 
 
 
 def majority(split: Split, k: int | None) -> Scores:
+    """The baseline that gives every node the classes' shares among the training labels."""
     return _score(np.tile(split.train.prior, (len(split.test.draws), 1)), split, k)
 
 

@@ -23,19 +23,24 @@ _HELD_SHARE, _MOST_HELD = 0.1, 20_000
 
 @dataclass(frozen=True)
 class LinkSplit:
+    """A graph to embed, and pairs of nodes to score: its held-out edges and pairs with no edge."""
+
     graph: BlockGraph  # without the held-out edges
     pairs: Entries
     is_edge: Array
 
 
 def hold_out_edges(graph: BlockGraph, seed: int, number: int) -> LinkSplit:
-    """Each held-out edge is set against a pair with the same source and another one's target, of
-    the same type. So neither type nor degree gives the answer away."""
+    """Take some edges out of the graph, and find as many pairs of nodes that have no edge.
+
+    Such a pair has the source of one held-out edge, and a target of the same type from another.
+    So neither type nor degree gives the answer away.
+    """
     engine, links = graph.engine, graph.links
     share = min(_HELD_SHARE, _MOST_HELD / graph.facts["edges"])
     key = stream(seed, f"edges {number}")
     entries = engine.map(entries_of, links.rows, links.columns, links.bounds, engine.numbers())
-    kept, held = engine.split(engine.map(_part, entries, share, key, graph.directed), 2)
+    kept, held = engine.split(engine.map(_kept_and_held, entries, share, key, graph.directed), 2)
     edges = Entries(np.sort(Entries.concatenate(engine.collect(held)).pairs))
     targets, places = np.unique(edges.columns, return_inverse=True)
     types = engine.gather(
@@ -72,7 +77,7 @@ def score_links(method: Embedder, split: LinkSplit) -> Scores:
     }
 
 
-def _part(
+def _kept_and_held(
     entries: Entries, share: float, key: np.uint64, directed: bool
 ) -> tuple[Entries, Entries]:
     """Both directions of an edge go together."""

@@ -1,4 +1,4 @@
-"""Parts the labels into those that a method gets and those that it is scored on."""
+"""Splits the labels into those that a method gets and those that it is scored on."""
 
 import operator
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphlab_spark.classification.assessment.checks import with_labels
 from graphlab_spark.classification.shared import training
 from graphlab_spark.classification.shared.problem import Known, Problem
 from graphlab_spark.engine import Blocks
@@ -19,11 +18,15 @@ from graphlab_spark.kernels import Array
 
 @dataclass(frozen=True)
 class Split:
+    """The labels that a method gets, and a sample of the others to score it on."""
+
     train: Problem
     test: training.Sample
 
 
-def stratified(problem: Problem, count: int, train_share: float, seed: int) -> Iterator[Split]:
+def stratified_splits(
+    problem: Problem, count: int, train_share: float, seed: int
+) -> Iterator[Split]:
     """Each class gives the same share. A node with several labels goes with its rarest."""
     engine = problem.graph.engine
     for number in range(count):
@@ -34,12 +37,12 @@ def stratified(problem: Problem, count: int, train_share: float, seed: int) -> I
             draws = np.append(np.sort(sample.draws[strata == stratum]), 1)
             cuts[stratum] = draws[max(round(train_share * (len(draws) - 1)), 1)]
         parts = engine.map(
-            _by_lot, problem.known, training.label_draws(problem, key), problem.counts, cuts
+            _by_draw, problem.known, training.label_draws(problem, key), problem.counts, cuts
         )
         yield _split(problem, parts, seed)
 
 
-def given(problem: Problem, table: Chunks, seed: int) -> Iterator[Split]:
+def given_splits(problem: Problem, table: Chunks, seed: int) -> Iterator[Split]:
     """The table's `label` is the name of a split, a colon, and train or test."""
     engine, parts = problem.graph.engine, problem.graph.match(table, "splits")
     for name in sorted(engine.total(engine.map(_split_names, parts), operator.or_)):
@@ -47,7 +50,7 @@ def given(problem: Problem, table: Chunks, seed: int) -> Iterator[Split]:
 
 
 def _split(problem: Problem, parts: Blocks[tuple[Known, Known]], seed: int) -> Split:
-    train, test = (with_labels(problem, known) for known in problem.graph.engine.split(parts, 2))
+    train, test = map(problem.with_labels, problem.graph.engine.split(parts, 2))
     if not (train.labelled and test.labelled):
         raise InputError(
             f"A split has {train.labelled:,} labelled nodes to train on and {test.labelled:,} to "
@@ -61,7 +64,7 @@ def _strata(targets: Array, counts: Array) -> Array:
     return (targets / np.maximum(counts, 1)).argmax(axis=1)
 
 
-def _by_lot(known: Known, draws: Array, counts: Array, cuts: Array) -> tuple[Known, Known]:
+def _by_draw(known: Known, draws: Array, counts: Array, cuts: Array) -> tuple[Known, Known]:
     trains = draws < cuts[_strata(known.targets, counts)]
     return known.where(trains), known.where(~trains)
 

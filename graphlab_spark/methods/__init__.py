@@ -1,1 +1,1 @@
-"""What every method has: a seed, a footprint, and a view of the graph's weights."""
+"""What methods of every kind share: base classes, edge weights, and searching along edges."""

@@ -10,6 +10,8 @@ from graphlab_spark.options import Options, option
 
 @dataclass(frozen=True, kw_only=True)
 class Method(Options):
+    """An algorithm with its options. Its fields are also its flags."""
+
     name: ClassVar[str]
     undirected_only: ClassVar[bool] = False
     needs_features: ClassVar[bool] = False

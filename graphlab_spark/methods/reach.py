@@ -1,6 +1,7 @@
 """Which nodes the seeds reach, in how many hops, and from which seed."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from graphlab_spark.graph.matrix import Csr, Matrix
 from graphlab_spark.kernels import Array, kernel, over_rows, uint64
 from graphlab_spark.kernels.arrays import ranked, starts
 
-UNREACHED = np.iinfo(np.int64).max
+NO_PATH = np.iinfo(np.int64).max
 HOP = 1 << 32
 
 _HOPS_PER_TEST = 3
@@ -22,12 +23,12 @@ _MEMORY_PER_ARC = 160
 def nearest_seeds(
     links: Matrix, is_seed: Blocks[Array], positions: Blocks[Array], most_hops: int | None = None
 ) -> Blocks[Array]:
-    """hops · 2³² + the seed's position, or UNREACHED. A node looks along its own row.
+    """Each node's nearest seed, by breadth-first search along the entries of its own row.
 
-    This is breadth-first search, and a tie goes to the first seed.
+    The result is `hops * HOP + the seed's position`, or NO_PATH. A tie goes to the first seed.
     """
     engine = links.engine
-    found = engine.map(_start, is_seed, positions)
+    found: Blocks[Any] = engine.map(np.where, is_seed, positions, NO_PATH)
     for hop in itertools.count(1):
         found = links.combined(engine.map(_step, *links.with_ends(found, found)), np.minimum)
         if hop == most_hops:
@@ -63,15 +64,13 @@ def values_of_nearest(
 
 
 def farthest(nearest: Array) -> int:
-    return int(nearest[nearest != UNREACHED].max(initial=0) // HOP)
+    """The most hops from a node to its nearest seed."""
+    return int(nearest[nearest != NO_PATH].max(initial=0) // HOP)
 
 
 def only_reached(probabilities: Array, nearest: Array) -> Array:
-    return np.where((nearest == UNREACHED)[:, None], np.float32(np.nan), probabilities)
-
-
-def _start(is_seed: Array, positions: Array) -> Array:
-    return np.where(is_seed, positions, UNREACHED)
+    """The probabilities, with NaN where a node has no nearest seed."""
+    return np.where((nearest == NO_PATH)[:, None], np.float32(np.nan), probabilities)
 
 
 def _step(csr: Csr, found: Array, pulled: Array) -> Array:
@@ -82,7 +81,7 @@ def _step(csr: Csr, found: Array, pulled: Array) -> Array:
 
 def _progress(csr: Csr, found: Array, hop: int) -> Array:
     """The nodes that this hop reached, and the arcs of those that are still unreached."""
-    return np.array([(found // HOP == hop).sum(), csr.counts()[found == UNREACHED].sum()])
+    return np.array([(found // HOP == hop).sum(), csr.counts()[found == NO_PATH].sum()])
 
 
 def _search_in_one_block(
@@ -105,7 +104,7 @@ def _unreached_part(
     csr: Csr, found: Array, pulled: Array, positions: Array, columns: Array, blocks: int
 ) -> list[tuple[Array, ...] | None]:
     """The unreached nodes that have arcs, their next step, and their arcs to unreached nodes."""
-    is_open = found == UNREACHED
+    is_open = found == NO_PATH
     arcs = np.repeat(is_open, csr.counts())
     rows = np.flatnonzero(is_open & (csr.counts() > 0))
     part = (
@@ -128,7 +127,7 @@ def _search(
     rows, *rest = zip(*parts, strict=True)
     positions, steps, counts, ends = map(np.concatenate, rest)
     nodes, numbers = np.unique(positions, return_inverse=True)  # A split hub has several rows.
-    found = np.full(len(nodes), UNREACHED)
+    found = np.full(len(nodes), NO_PATH)
     np.minimum.at(found, numbers, steps)
     places = np.searchsorted(nodes, ends)
     places[nodes.take(places, mode="clip") != ends] = len(nodes)  # A column that is never read.
@@ -136,7 +135,7 @@ def _search(
     inward = csc_array((np.ones(len(ends), bool), (np.repeat(numbers, counts), places)), shape)
     _breadth_first(inward.indptr.astype(np.int64), inward.indices.astype(np.int32), found)
     if most_hops:
-        found[found // HOP > most_hops] = UNREACHED
+        found[found // HOP > most_hops] = NO_PATH
     cuts = starts([len(own) for own in rows])[1:-1]
     return list(zip(rows, np.split(found[numbers], cuts), strict=True))
 
@@ -148,7 +147,7 @@ def _with_searched(found: Array, inbox: list[tuple[Array, ...]]) -> Array:
 
 
 def _distinct_seeds(nearest: Array) -> tuple[Array, Array]:
-    return ranked(nearest[nearest != UNREACHED] % HOP)
+    return ranked(nearest[nearest != NO_PATH] % HOP)
 
 
 def _answer(values: Array, asked: list[Array]) -> list[Array]:
@@ -158,23 +157,23 @@ def _answer(values: Array, asked: list[Array]) -> list[Array]:
 def _placed(nearest: Array, places: Array, answers: list[Array], otherwise: Array | float) -> Array:
     values = np.concatenate(answers)
     out = np.full((len(nearest), *values.shape[1:]), otherwise, values.dtype)
-    out[nearest != UNREACHED] = values[places]
+    out[nearest != NO_PATH] = values[places]
     return out
 
 
 def _crossings(csr: Csr, nearest: Array, pulled: Array, bounds: Array) -> list[tuple[Array, Array]]:
     """For each seed, the shortest path to another seed that this block's edges give."""
-    paths = np.full(len(nearest), UNREACHED)
+    paths = np.full(len(nearest), NO_PATH)
     over_rows(_cross, csr.indptr, csr.indices, nearest, pulled, paths)
     seeds, places = _distinct_seeds(nearest)
-    best = np.full(len(seeds), UNREACHED)
-    np.minimum.at(best, places, paths[nearest != UNREACHED])
+    best = np.full(len(seeds), NO_PATH)
+    np.minimum.at(best, places, paths[nearest != NO_PATH])
     cuts = np.searchsorted(seeds, bounds[1:-1])
     return list(zip(rows_by_owner(seeds, bounds), np.split(best, cuts), strict=True))
 
 
 def _with_best_offers(nearest: Array, offers: list[tuple[Array, Array]]) -> Array:
-    others = np.where(nearest < HOP, UNREACHED, nearest)
+    others = np.where(nearest < HOP, NO_PATH, nearest)
     for rows, paths in offers:
         others[rows] = np.minimum(others[rows], paths)
     return others
@@ -185,11 +184,11 @@ def _relax(
     start: int, stop: int, indptr: Array, indices: Array, pulled: Array, found: Array
 ) -> None:
     for i in range(start, stop):
-        if found[i] == UNREACHED:
-            best = UNREACHED
+        if found[i] == NO_PATH:
+            best = NO_PATH
             for e in range(indptr[i], indptr[i + 1]):
                 best = min(best, pulled[uint64(indices[uint64(e)])])
-            found[i] = best if best == UNREACHED else best + HOP
+            found[i] = best if best == NO_PATH else best + HOP
 
 
 @kernel
@@ -197,7 +196,7 @@ def _breadth_first(indptr: Array, indices: Array, found: Array) -> None:
     """Go on from the nodes that are found, which are all equally far from their seeds."""
     queue, head, tail = np.empty(len(found), np.int64), 0, 0
     for i in range(len(found)):
-        if found[i] != UNREACHED:
+        if found[i] != NO_PATH:
             queue[tail] = i
             tail += 1
     while head < tail:
@@ -205,7 +204,7 @@ def _breadth_first(indptr: Array, indices: Array, found: Array) -> None:
         head += 1
         for e in range(indptr[i], indptr[i + 1]):
             j = indices[e]
-            if found[j] == UNREACHED:
+            if found[j] == NO_PATH:
                 queue[tail] = j
                 tail += 1
             found[j] = min(found[j], found[i] + HOP)
@@ -216,9 +215,9 @@ def _cross(
     start: int, stop: int, indptr: Array, indices: Array, own: Array, pulled: Array, paths: Array
 ) -> None:
     for i in range(start, stop):
-        best, seed = UNREACHED, own[i] & (HOP - 1)
+        best, seed = NO_PATH, own[i] & (HOP - 1)
         for e in range(indptr[i], indptr[i + 1]):
             theirs = pulled[uint64(indices[uint64(e)])]
-            best = min(best, UNREACHED if theirs & (HOP - 1) == seed else theirs)
-        if best != UNREACHED and own[i] != UNREACHED:
+            best = min(best, NO_PATH if theirs & (HOP - 1) == seed else theirs)
+        if best != NO_PATH and own[i] != NO_PATH:
             paths[i] = best + own[i] - seed + HOP

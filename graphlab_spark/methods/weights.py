@@ -34,6 +34,8 @@ _KNOTS = 65
 
 @dataclass(frozen=True, kw_only=True)
 class WeightedMethod(Method):
+    """A method that uses the weights of the edges."""
+
     # Whether a weight counts only against the others at its node, so that a stray one does no harm.
     scale_free: ClassVar[bool] = False
 
@@ -61,9 +63,9 @@ def _tempered(graph: BlockGraph, scale_free: bool) -> BlockGraph:
     engine, links = graph.engine, graph.links
     stride = graph.arc_count // _SAMPLE + 1
     rows = links.parts, links.at_rows(graph.positions()), links.entries_before()
-    surveys = engine.collect(engine.map(_survey, *rows, stride))
+    samples = engine.collect(engine.map(_sample_weights, *rows, stride))
     del rows
-    sample, ends = (np.sort(np.concatenate(part)) for part in zip(*surveys, strict=True))
+    sample, ends = (np.sort(np.concatenate(part)) for part in zip(*samples, strict=True))
     strays = max(int(_STRAY_SHARE * len(sample)), 1 if graph.directed else 2)
     heavy = float(sample[max(len(sample) - 1 - strays, 0)])
     median = min(float(sample[len(sample) // 2]), heavy)
@@ -108,7 +110,9 @@ def _extremes(csr: Csr) -> Array:
     return np.array([csr.weights.min(), csr.weights.max()]) if len(csr.weights) else np.empty(0)
 
 
-def _survey(csr: Csr, positions: Array, before: Array | int, stride: int) -> tuple[Array, Array]:
+def _sample_weights(
+    csr: Csr, positions: Array, before: Array | int, stride: int
+) -> tuple[Array, Array]:
     """One weight in `stride`, whatever the blocks, and the extremes."""
     offsets = ((mix_all(positions) % np.uint64(stride)).astype(np.int64) - before) % stride
     counts = (csr.counts() - offsets + stride - 1) // stride

@@ -1,4 +1,4 @@
-"""Ranks nodes by how close they are to examples of one class: personalised PageRank."""
+"""Personalised PageRank, which scores nodes by how close they are to some seeds."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +12,7 @@ from graphlab_spark.graph.blocks import BlockGraph
 from graphlab_spark.graph.matrix import Csr, power
 from graphlab_spark.kernels import Array
 from graphlab_spark.methods.propagation import keep_above_zero, largest_relative_change
-from graphlab_spark.methods.reach import HOP, UNREACHED, nearest_seeds
+from graphlab_spark.methods.reach import HOP, NO_PATH, nearest_seeds
 from graphlab_spark.methods.weights import WeightedMethod
 from graphlab_spark.options import option
 
@@ -44,11 +44,11 @@ class PageRank(WeightedMethod):
         """Each node's score, and what `nearest_seeds` says of it."""
         engine = graph.engine
         inward = transpose(graph.links) if graph.directed else graph.links
-        spent = engine.map(_passed_on, graph.links.rows, self.alpha)
+        shares = engine.map(_passed_on, graph.links.rows, self.alpha)
         seeds = engine.map(np.flatnonzero, is_seed)
 
         def advance(visits: Blocks[Array]) -> Blocks[Array]:
-            pulled = inward.pull(engine.map(_per_edge, visits, spent))
+            pulled = inward.pull(engine.map(np.multiply, visits, shares))
             return engine.map(_step, inward.rows, pulled, seeds, self.alpha)
 
         change = partial(engine.map, largest_relative_change)
@@ -69,11 +69,8 @@ def _start(is_seed: Array) -> Array:
 
 
 def _passed_on(csr: Csr, alpha: float) -> Array:
-    return np.float32(alpha) * power(csr.sums(), -1)
-
-
-def _per_edge(visits: Array, spent: Array) -> Array:
-    return visits * spent[:, None]
+    """The share of a node's visits that goes along each unit of its edges' weight."""
+    return np.float32(alpha) * power(csr.sums(), -1)[:, None]
 
 
 def _step(csr: Csr, pulled: Array, seeds: Array, alpha: float) -> Array:
@@ -89,7 +86,7 @@ def _corrected(visits: Array, total: float, degrees: Array, exponent: float) -> 
 
 def _beyond_last_round(scores: Array, nearest: Array, rounds: int) -> Array:
     """Nodes that are too far for the rounds come last, and the nearer of them first."""
-    far = np.flatnonzero((nearest // HOP > rounds) & (nearest != UNREACHED))
+    far = np.flatnonzero((nearest // HOP > rounds) & (nearest != NO_PATH))
     scores = scores.copy()
     scores[far] = _FAR_SCORE / (nearest[far] // HOP)
     return scores

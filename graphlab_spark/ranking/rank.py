@@ -11,7 +11,7 @@ from graphlab_spark.graph.blocks import BlockGraph, Chunks
 from graphlab_spark.graph.ids import SEPARATOR, IdScheme
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.arrays import ranked, starts
-from graphlab_spark.methods.reach import HOP, UNREACHED
+from graphlab_spark.methods.reach import HOP, NO_PATH
 from graphlab_spark.ranking.pagerank import PageRank
 
 _SAMPLES = 32  # from each block, to cut the scores into ranges
@@ -25,10 +25,10 @@ def rank(method: PageRank, graph: BlockGraph, seeds: Chunks) -> Output:
         found = engine.map(
             _best_first, graph.keys, graph.positions(), scores, nearest, method.type, method.top
         )
-        rows, wanted, survey = engine.split(found, 3)
+        rows, wanted, summary = engine.split(found, 3)
         rows = engine.map(_with_seeds, rows, graph.keys_at(wanted))
         del found, scores, nearest, wanted
-        samples, of_type, unreached = zip(*engine.collect(survey), strict=True)
+        samples, of_type, unreached = zip(*engine.collect(summary), strict=True)
         if method.type and not sum(of_type):
             raise InputError(f"No node has the type {method.type!r}. Check --type.")
         rows = engine.map(_merged, engine.exchange(_by_range, rows, _cuts(samples)))
@@ -58,13 +58,13 @@ def _best_first(
     node_type: str | None,
     top: int | None,
 ) -> tuple[pa.Table, Array, tuple[Array, int, int]]:
-    """A block's ranked nodes, the positions of their nearest seeds, and what the driver needs."""
+    """A block's ranked nodes, the positions of their nearest seeds, and a small summary."""
     of_type = np.ones(len(keys), bool)
     if node_type:
         of_type = pc.starts_with(keys, node_type + SEPARATOR).to_numpy(zero_copy_only=False)
     # Best score first, and ties in node order: the bits of a positive float sort as it does.
     order = Entries.of(~scores.view(np.uint32), positions).pairs
-    order = np.sort(order[of_type & (nearest >= HOP) & (nearest != UNREACHED)])[:top]
+    order = np.sort(order[of_type & (nearest >= HOP) & (nearest != NO_PATH)])[:top]
     rows = Entries(order).columns - positions[:1]
     found = Entries(nearest[rows])  # hops in the high half, and the seed in the low
     seeds, places = ranked(found.columns)
@@ -74,7 +74,7 @@ def _best_first(
         ["key", "score", "hops", "order", "seed"],
     )
     sample = order[:: len(order) // _SAMPLES + 1].copy()
-    return table, seeds, (sample, int(of_type.sum()), int((nearest == UNREACHED).sum()))
+    return table, seeds, (sample, int(of_type.sum()), int((nearest == NO_PATH).sum()))
 
 
 def _with_seeds(rows: pa.Table, seed_keys: pa.Array) -> pa.Table:

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -82,3 +86,14 @@ def test_reaching_max_iter_is_said(method):
     result = classify(random_edges(0), KNOWN, method(max_iter=2))
     assert result.attrs["convergence"]["stopped_by"] == "max_iter"
     assert "without converging" in result.attrs["warnings"][0]
+
+
+def test_relational_does_not_import_scikit_learn():
+    """That would add a second or so to every small job."""
+    program = (
+        "import sys, support, graphlab_spark as gl;"
+        "support.classify([(0, 1), (1, 2)], {0: 'a', 2: 'b'}, gl.Relational());"
+        "sys.exit('sklearn' in sys.modules)"
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy.sparse.csgraph import shortest_path
 from support import adjacency, block_graph
 
-from graphlab_spark.methods.reach import HOP, UNREACHED, nearest_others, nearest_seeds
+from graphlab_spark.methods.reach import HOP, NO_PATH, nearest_others, nearest_seeds
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -30,7 +30,7 @@ def test_the_nearest_seeds_are_those_of_shortest_paths(directed, blocks, memory,
 
     def expected():
         best = np.nan_to_num(hops.min(axis=1), posinf=-1).astype(int)
-        return np.where(best < 0, UNREACHED, best * HOP + places[hops.argmin(axis=1)])
+        return np.where(best < 0, NO_PATH, best * HOP + places[hops.argmin(axis=1)])
 
     assert_array_equal(engine.gather(found), expected())
     if not (directed or most):

@@ -1,7 +1,6 @@
 """Measures a classification: on labels that are hidden from it, and against an earlier run."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from graphlab_spark.classification.assessment.quality import HeldOut
 from graphlab_spark.classification.assessment.surroundings import Distances
 from graphlab_spark.classification.shared import training
 from graphlab_spark.classification.shared.prediction import predict
-from graphlab_spark.classification.shared.problem import Classifier, Known, Problem
+from graphlab_spark.classification.shared.problem import Classifier, Problem
 from graphlab_spark.engine import Blocks
 from graphlab_spark.graph.blocks import Chunks
 from graphlab_spark.kernels import Array
@@ -20,12 +19,6 @@ from graphlab_spark.kernels import Array
 _ENOUGH_HIDDEN = 2000
 _FEWEST_FOLDS, _MOST_FOLDS = 5, 20
 _MOST_WORK = 60_000_000  # runs × arcs × classes
-
-
-def with_labels(problem: Problem, known: Blocks[Known]) -> Problem:
-    engine = problem.graph.engine
-    counts = engine.total(engine.map(_counts, known))
-    return replace(problem, known=known, counts=counts[:-1], labelled=int(counts[-1]))
 
 
 def hold_out(method: Classifier, problem: Problem) -> HeldOut | None:
@@ -37,9 +30,9 @@ def hold_out(method: Classifier, problem: Problem) -> HeldOut | None:
     sample = training.sample(problem, method.seed, training.rows_to_score(problem), used / folds)
     probabilities = np.full_like(sample.targets, np.nan)
     for fold in range(used):
-        hidden = (sample.draws * folds).astype(int) == fold
+        hidden = training.fold_of(sample.draws, folds) == fold
         shown = engine.map(training.without_fold, problem.known, draws, folds, fold)
-        if hidden.any() and (fewer := with_labels(problem, shown)).labelled:
+        if hidden.any() and (fewer := problem.with_labels(shown)).labelled:
             with engine.journal.aside():
                 probabilities[hidden] = sample.rows(predict(method, fewer))[hidden]
     scored = ~np.isnan(probabilities[:, 0])
@@ -66,10 +59,6 @@ def _folds(problem: Problem) -> tuple[int, int]:
     runs = max(_MOST_WORK // max(problem.graph.arc_count * len(problem.classes), 1), 1)
     folds = int(np.clip(runs / share, _FEWEST_FOLDS, _MOST_FOLDS))
     return folds, math.ceil(folds * share)
-
-
-def _counts(known: Known) -> Array:
-    return np.append(known.targets.sum(axis=0, dtype=np.float64), len(known.rows)).astype(int)
 
 
 def _changes(table: pa.Table, chosen: Array, classes: list[Any]) -> Array:

@@ -14,10 +14,10 @@ import numpy as np
 from graphlab_spark.classification.assessment.quality import HeldOut, held_out_quality
 from graphlab_spark.classification.assessment.surroundings import surroundings
 from graphlab_spark.classification.shared.problem import INFERRED, Known, Problem
+from graphlab_spark.classification.shared.training import log_likelihoods, node_draws
 from graphlab_spark.engine import Blocks
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.random_draws import stream
-from graphlab_spark.linalg.tall import random_rows
 
 _MOST_INFERRED = 30_000
 _MOST_GROUPS = 64
@@ -88,8 +88,7 @@ def estimate(
 
 
 def _draw(statuses: Array, positions: Array, chance: float, key: Any) -> Array:
-    draws = (random_rows(positions, 1, key)[:, 0] + 1) / 2
-    return np.flatnonzero((statuses == INFERRED) & (draws <= chance))
+    return np.flatnonzero((statuses == INFERRED) & (node_draws(positions, key) <= chance))
 
 
 def _with_prediction(described: Array, probabilities: Array, votes: Array, prior: Array) -> Array:
@@ -153,8 +152,7 @@ def _sharpness(tested: Array, targets: Array, weights: Array, multi_label: bool)
 
     def loss(sharpness: float) -> float:
         p = _sharpened(tested, sharpness, multi_label)
-        likelihood = np.where(targets > 0, p, 1 - p if multi_label else 1)
-        return float(-weights @ np.log(likelihood + 1e-30).sum(axis=1))
+        return float(-weights @ log_likelihoods(p, targets, multi_label).sum(axis=1))
 
     return float(minimize_scalar(loss, bounds=(0.3, 2)).x)
 

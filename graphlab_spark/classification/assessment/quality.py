@@ -43,9 +43,10 @@ class HeldOut:
 def scores(
     probabilities: Array, targets: Array, weights: Array, problem: Problem, k: int | None = None
 ) -> dict[str, float | None]:
-    """A node gets as many labels as it has, as in the DeepWalk paper; for most, that is one.
+    """Accuracy, F1, the figures of RANKING, and the calibration error.
 
-    The ranking figures are of the positive class, or of the rarer of two, or else the mean of all.
+    For F1, a node is given as many labels as it truly has, as in the DeepWalk paper. The ranking
+    figures are of the positive class, or of the rarer of two, or else the mean of all.
     """
     from sklearn.metrics import f1_score
 
@@ -108,7 +109,8 @@ def calibration_error(confidence: Array, right: Array, weights: Array) -> float:
 def ranking(truth: Array, score: Array, weights: Array, k: float | None = None) -> list[float]:
     """The figures of RANKING, from one sort. By default, K is how many nodes are true.
 
-    Nodes with one score count in proportion, so that their order does not matter.
+    Nodes with one score count in proportion, so that their order does not matter. The first two
+    figures equal scikit-learn's, whose functions take ten times as long.
     """
     _, levels = np.unique(-score, return_inverse=True)
     nodes, true = np.bincount(levels, weights), np.bincount(levels, weights * truth)

@@ -22,7 +22,8 @@ def record_label_summary(
     """The confidence of inferred nodes, and the edges between the commonest classes."""
     shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])
     engine, links = graph.engine, graph.links
-    best, confidence = engine.split(engine.map(_best, probabilities, statuses, covered, shown), 2)
+    summary = engine.map(_summary, probabilities, statuses, covered, shown)
+    best, confidence = engine.split(summary, 2)
     step = graph.arc_count // _SAMPLED_ARCS + 1
     mixing = engine.map(_mixing, *links.with_ends(best, best), len(shown), step)
 
@@ -36,9 +37,10 @@ def record_label_summary(
     engine.collect_later(engine.map(np.append, confidence, mixing), keep)
 
 
-def _best(
+def _summary(
     probabilities: Array, statuses: Array, covered: Array, shown: Array
 ) -> tuple[Array, Array]:
+    """Each node's place among the `shown` classes or -1, and a histogram of the confidence."""
     best, places = probabilities.argmax(axis=1), np.full(probabilities.shape[1], -1, np.int16)
     places[shown] = np.arange(len(shown))
     inferred = np.flatnonzero((statuses == INFERRED) & covered)

@@ -34,11 +34,11 @@ class Distances:
 
 
 def surroundings(problem: Problem, distances: Distances) -> Blocks[Array]:
-    """A row for each node.
+    """Describe each node by a row of numbers.
 
-    It holds the degree, the hops to the nearest label, the neighbours' mean degree, and the share
-    of labelled nodes at one hop and at two. A directed graph adds the out-degree, and the share of
-    labelled nodes among those that a node points to.
+    A row holds the degree, the hops to the nearest label, the neighbours' mean degree, and the
+    share of labelled nodes at one hop and at two. A directed graph adds the out-degree, and the
+    share of labelled nodes among those that a node points to.
     """
     graph, engine, links = problem.graph, problem.graph.engine, distances.links
     labelled = engine.map(has_evidence, problem.known, None)

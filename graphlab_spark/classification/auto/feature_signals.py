@@ -1,4 +1,4 @@
-"""Opinions that come from features, each read at a labelled node without that node's label."""
+"""Signals from features and vectors. At a labelled node, each is computed without its label."""
 
 from collections.abc import Iterator
 
@@ -20,12 +20,12 @@ _PENALTIES = np.logspace(-3, 2, 11)
 _FOLDS = 5
 
 # A name, the signal at the sample's nodes, and the signal at every node.
-Opinion = tuple[str, Array, Blocks[Array]]
+Signal = tuple[str, Array, Blocks[Array]]
 
 
-def opinions(
+def from_features(
     problem: Problem, features: Features, sample: training.Sample, seed: int
-) -> Iterator[Opinion]:
+) -> Iterator[Signal]:
     engine, links = problem.graph.engine, problem.graph.links
     if not problem.multi_label:
         yield "features", *_logistic(problem, features, sample)
@@ -52,7 +52,10 @@ def _restart(csr: Csr, sums: Array, own: Array) -> Array:
 
 
 def ridge(tall: Blocks[Array], sample: training.Sample) -> tuple[Array, Blocks[Array]]:
-    """Ridge regression has its leave-one-out predictions in closed form; they pick the penalty."""
+    """Leave-one-out predictions at the sample, which pick the penalty, and predictions everywhere.
+
+    scikit-learn's RidgeCV is slower, and keeps the predictions of every penalty.
+    """
     x, weights = sample.rows(tall).astype(np.float64), sample.weights
     centre, mean = (np.average(a, axis=0, weights=weights) for a in (x, sample.targets))
     root = np.sqrt(weights)[:, None]
@@ -80,14 +83,14 @@ def _logistic(
     problem: Problem, features: Features, sample: training.Sample
 ) -> tuple[Array, Blocks[Array]]:
     x, held_out = sample.rows(features.rows), np.zeros_like(sample.targets)
-    folds = training.deal_folds(sample.targets, sample.draws, _FOLDS)
+    folds = training.stratified_folds(sample.targets, sample.draws, _FOLDS)
     for fold in np.unique(folds):
         train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         model = training.fit(x[train], sample.targets[train], sample.weights[train])
-        held_out[test] = _opinion(model, x[test], problem.prior)
+        held_out[test] = _model_signal(model, x[test], problem.prior)
     model = training.fit(x, sample.targets, sample.weights)
-    return held_out, sample.engine.map(_opinion, model, features.rows, problem.prior)
+    return held_out, sample.engine.map(_model_signal, model, features.rows, problem.prior)
 
 
-def _opinion(model: training.Fitted, x: Tall, prior: Array) -> Array:
+def _model_signal(model: training.Fitted, x: Tall, prior: Array) -> Array:
     return log_ratio(model.probabilities(x), prior)

@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphlab_spark.classification.shared.training import deal_folds
+from graphlab_spark.classification.shared.training import log_likelihoods, stratified_folds
 from graphlab_spark.kernels import Array, over_spans
 
 _FOLDS = 5
 _SIDE_PENALTIES = (300.0, 30.0, 3.0)
 _SIGNAL_PENALTY = 1.5
 _SIDE_SIGNALS = ("hop 1", "hop 2", "outward")
-# The weights that hold until the evidence says otherwise.
-_HUNCH = {
+# A fit starts from these weights, and its penalty pulls towards them. Other signals have 0.
+_DEFAULT_WEIGHTS = {
     "spreading 0.9": 2.0,
     "log spreading": 2.0,
     "features by PageRank": 2.0,
@@ -30,8 +30,8 @@ _SIGNAL_SPREAD, _SIDE_SIGNAL_SPREAD, _DEGREE_SPREAD = 0.2, 0.3, 2.0
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """At nodes whose labels the signals did not see."""
+class TrainingSet:
+    """What the stacker is trained on: the signals at nodes whose labels they did not see."""
 
     signals: Array  # signals × nodes × classes
     side: Array  # nodes × inputs
@@ -39,22 +39,24 @@ class Evidence:
     weights: Array
     draws: Array
 
-    def where(self, keep: Array) -> "Evidence":
+    def where(self, keep: Array) -> "TrainingSet":
         rows = (self.side, self.targets, self.weights, self.draws)
-        return Evidence(self.signals[:, keep], *(values[keep] for values in rows))
+        return TrainingSet(self.signals[:, keep], *(values[keep] for values in rows))
 
 
 @dataclass(frozen=True)
 class Stacker:
+    """A multinomial logistic model of the signals, or with several labels one for each class."""
+
     prior: Array
     multi_label: bool
     names: list[str]
-    scales: Array
+    scales: Array  # of the signals
     degree_range: Array  # the mean and the spread of the log degrees
     at_least: Array  # a bound for each weight
     weights: Array
     slopes: Array  # side inputs × classes
-    sharpness: float = 1.0
+    sharpness: float = 1.0  # the inverse of the temperature
 
     @staticmethod
     def starting(
@@ -75,7 +77,7 @@ class Stacker:
             _SIGNAL_SPREAD / spreads,
             np.array([degrees.mean(axis=0), degrees.std(axis=0) + 0.05]),
             np.array([-np.inf if name in may_be_negative else 0 for name in held]),
-            np.array([_HUNCH.get(name, 0.0) for name in held]),
+            np.array([_DEFAULT_WEIGHTS.get(name, 0.0) for name in held]),
             np.zeros(
                 (1 + degrees.shape[1] + len(held.keys() & _SIDE_SIGNALS) * len(prior), len(prior))
             ),
@@ -113,18 +115,17 @@ class Stacker:
         scores = scores * self.sharpness
         return expit(scores) if self.multi_label else softmax(scores, axis=1)
 
-    def loss(self, scores: Array, evidence: Evidence) -> tuple[float, Array]:
+    def loss(self, scores: Array, data: TrainingSet) -> tuple[float, Array]:
         """The log loss, and its slope in the scores."""
-        p, y, weights = self.probabilities(scores), evidence.targets, evidence.weights[:, None]
-        likelihood = np.where(y > 0, p, 1 - p if self.multi_label else 1)
-        return float(-(weights * np.log(likelihood + 1e-30)).sum()), weights * (p - y)
+        p, y, weights = self.probabilities(scores), data.targets, data.weights[:, None]
+        return float(-(weights * log_likelihoods(p, y, self.multi_label)).sum()), weights * (p - y)
 
-    def fitted(self, evidence: Evidence, side_penalty: float) -> "Stacker":
+    def fitted(self, data: TrainingSet, side_penalty: float) -> "Stacker":
         from scipy.optimize import Bounds, minimize
 
         count = len(self.weights)
-        hunch = np.array([_HUNCH.get(name, 0.0) for name in self.names])
-        to_weights, to_slopes = self._step_sizes(evidence, side_penalty)
+        defaults = np.array([_DEFAULT_WEIGHTS.get(name, 0.0) for name in self.names])
+        to_weights, to_slopes = self._step_sizes(data, side_penalty)
 
         def moved(step: Array) -> Stacker:
             return replace(
@@ -135,12 +136,12 @@ class Stacker:
 
         def objective(step: Array) -> tuple[float, Array]:
             model = moved(step)
-            loss, slope = self.loss(model.scores(evidence.signals, evidence.side), evidence)
-            gap, slopes = model.weights - hunch, model.slopes
+            loss, slope = self.loss(model.scores(data.signals, data.side), data)
+            gap, slopes = model.weights - defaults, model.slopes
             loss += (_SIGNAL_PENALTY * gap @ gap + side_penalty * np.vdot(slopes, slopes)) / 2
             return loss, np.append(
-                (np.tensordot(evidence.signals, slope) + _SIGNAL_PENALTY * gap) @ to_weights,
-                (evidence.side.T @ slope + side_penalty * slopes) * to_slopes,
+                (np.tensordot(data.signals, slope) + _SIGNAL_PENALTY * gap) @ to_weights,
+                (data.side.T @ slope + side_penalty * slopes) * to_slopes,
             )
 
         lowest = np.full(count + self.slopes.size, -np.inf)
@@ -150,10 +151,10 @@ class Stacker:
         start, bounds = np.zeros(len(lowest)), Bounds(lowest, np.inf)
         return moved(minimize(objective, start, jac=True, bounds=bounds, options=options).x)
 
-    def _step_sizes(self, evidence: Evidence, side_penalty: float) -> tuple[Array, Array]:
+    def _step_sizes(self, data: TrainingSet, side_penalty: float) -> tuple[Array, Array]:
         """Units in which the loss is about as curved every way, so that few steps are needed."""
-        p = self.probabilities(self.scores(evidence.signals, evidence.side))
-        weights, signals = evidence.weights[:, None], evidence.signals
+        p = self.probabilities(self.scores(data.signals, data.side))
+        weights, signals = data.weights[:, None], data.signals
         spread = weights * p * (1 - p)
         if self.multi_label:
             rows = signals * np.sqrt(spread)
@@ -165,32 +166,32 @@ class Stacker:
         free = np.isinf(self.at_least)
         curvature *= np.outer(free, free) | np.eye(len(free), dtype=bool)
         to_weights = np.linalg.inv(np.linalg.cholesky(curvature)).T
-        return to_weights, ((evidence.side**2).T @ spread + side_penalty) ** -0.5
+        return to_weights, ((data.side**2).T @ spread + side_penalty) ** -0.5
 
 
-def learn(start: Stacker, evidence: Evidence) -> tuple[Stacker, Array | None]:
-    """The fitted model, and its cross-validated probabilities if there is enough evidence."""
+def learn(start: Stacker, data: TrainingSet) -> tuple[Stacker, Array | None]:
+    """The fitted model, and its cross-validated probabilities if there is enough data."""
     from scipy.optimize import minimize_scalar
 
-    if len(evidence.draws) < 2 * _FOLDS:
+    if len(data.draws) < 2 * _FOLDS:
         return start, None
-    folds = deal_folds(evidence.targets, evidence.draws, _FOLDS)
+    folds = stratified_folds(data.targets, data.draws, _FOLDS)
     best: tuple[float, Stacker, Array] = (np.inf, start, np.empty(0))
     model = start
     scores: Array
     for penalty in _SIDE_PENALTIES:
-        model, scores = model.fitted(evidence, penalty), np.empty(evidence.targets.shape)
+        model, scores = model.fitted(data, penalty), np.empty(data.targets.shape)
         for fold in range(_FOLDS):
-            test = evidence.where(folds == fold)
-            others = model.fitted(evidence.where(folds != fold), penalty)
+            test = data.where(folds == fold)
+            others = model.fitted(data.where(folds != fold), penalty)
             scores[folds == fold] = others.scores(test.signals, test.side)
-        loss = start.loss(scores, evidence)[0]
+        loss = start.loss(scores, data)[0]
         if loss > best[0]:
             break
         best = loss, model, scores
     _, model, scores = best
     sharpness = minimize_scalar(
-        lambda s: start.loss(s * scores, evidence)[0] + 10 * (s - 1) ** 2, bounds=(0.3, 2)
+        lambda s: start.loss(s * scores, data)[0] + 10 * (s - 1) ** 2, bounds=(0.3, 2)
     ).x
     model = replace(model, sharpness=float(sharpness))
     return model, model.probabilities(scores)

@@ -4,7 +4,7 @@ import numpy as np
 
 from graphlab_spark.engine import Blocks, Engine
 from graphlab_spark.kernels import Array
-from graphlab_spark.methods.reach import HOP, UNREACHED
+from graphlab_spark.methods.reach import HOP, NO_PATH
 
 _FAINT = 0.15  # a change in a probability
 _LONG_PATHS = 0.1  # The nodes at the last hop, as a share of those at the first.
@@ -31,4 +31,4 @@ def _ends(nearest: Array, beliefs: Array, rounds: int) -> Array:
 def _drop_faded(nearest: Array, beliefs: Array, background: Array) -> Array:
     gains = beliefs - background
     is_moved = (gains.max(axis=1) > _FAINT) & (gains.argmax(axis=1) == beliefs.argmax(axis=1))
-    return np.where(is_moved | (nearest < HOP), nearest, UNREACHED)
+    return np.where(is_moved | (nearest < HOP), nearest, NO_PATH)

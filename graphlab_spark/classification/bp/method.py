@@ -17,11 +17,7 @@ from graphlab_spark.classification.bp.network import Network
 from graphlab_spark.classification.bp.schedules import belief_footprint, exact_model, given_model
 from graphlab_spark.classification.bp.sum_product import LOG_ZERO, softmax
 from graphlab_spark.classification.shared import training
-from graphlab_spark.classification.shared.priors import (
-    base_scores,
-    or_else,
-    priors_by_degree,
-)
+from graphlab_spark.classification.shared.priors import base_scores, or_else, priors_by_degree
 from graphlab_spark.classification.shared.problem import Classifier, Known, Problem, has_evidence
 from graphlab_spark.engine import Blocks, Footprint, Size
 from graphlab_spark.engine.rounds import Convergence, iterate, report

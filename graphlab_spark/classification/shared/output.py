@@ -15,6 +15,8 @@ from graphlab_spark.kernels.arrays import starts
 
 @dataclass(frozen=True)
 class LabelTable:
+    """The columns of the output, and how a block's results become its rows."""
+
     scheme: IdScheme
     classes: pa.Array
     multi_label: bool
@@ -65,5 +67,5 @@ def chosen_labels(scores: Array, statuses: Array, multi_label: bool) -> Array:
 
 
 def _best_class(scores: Array) -> Array:
-    """A tie, to rounding, goes to the first class."""
+    """The likeliest class. A tie, to rounding, goes to the first class."""
     return (scores >= scores.max(axis=1, keepdims=True) * np.float32(1 - 1e-6)).argmax(axis=1)

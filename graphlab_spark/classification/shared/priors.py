@@ -18,7 +18,7 @@ from graphlab_spark.options import named_numbers
 
 
 def node_scores(problem: Problem, priors: Chunks, names: list[Any] | None) -> Blocks[Array]:
-    """Rows that sum to 1, or NaN. `names` are the classes of the values, if the table tells."""
+    """The --priors, as rows that sum to 1 or are NaN. `names` are their classes, if known."""
     graph, classes = problem.graph, problem.classes
     table = one_row_each(graph, graph.match(priors, "priors"), "priors")
     is_score = priors.width == 1 and len(classes) == 2
@@ -71,6 +71,7 @@ def base_scores(
 
 
 def or_else(scores: Array, otherwise: Array) -> Array:
+    """Fill in the scores that are NaN."""
     return np.where(np.isnan(scores), otherwise, scores).astype(np.float32)
 
 
@@ -79,18 +80,19 @@ def _predict(model: training.Fitted, rows: Any, present: Array) -> Array:
 
 
 def priors_by_degree(problem: Problem, seed: int) -> Blocks[Array]:
+    """Each node's class probabilities from a logistic regression on `log_degrees`."""
     engine, degrees = problem.graph.engine, log_degrees(problem.graph)
     sample = training.sample(problem, seed, 20_000)
     model = training.fit(sample.rows(degrees) / 8, sample.targets, sample.weights)
-    return engine.map(_smoothed, model, degrees, problem.prior)
+    return engine.map(_smoothed, model, degrees)
 
 
-def _smoothed(model: training.Fitted, degrees: Array, prior: Array) -> Array:
-    return 0.99 * model.probabilities(degrees / 8) + np.float32(0.01 / len(prior))
+def _smoothed(model: training.Fitted, degrees: Array) -> Array:
+    return 0.99 * model.probabilities(degrees / 8) + np.float32(0.01 / model.classes)
 
 
 def log_degrees(graph: BlockGraph) -> Blocks[Array]:
-    """Of each node, and of its neighbours on average."""
+    """The logarithm of each node's degree, and the mean of that over its neighbours."""
     engine, links = graph.engine, graph.links
     own = engine.map(_log_degree, links.rows)
     return engine.map(side_by_side, own, links.mean(own))
@@ -101,7 +103,7 @@ def _log_degree(csr: Csr) -> Array:
 
 
 def class_shares(given: Any, problem: Problem) -> Array:
-    """From "uniform", "fraud=0.01,other=0.2" or a mapping. Other classes share what is left."""
+    """Read --class-prior: "uniform", "fraud=0.01" or a mapping. Other classes share the rest."""
     if given == "uniform":
         return np.full(len(problem.classes), 1 / len(problem.classes))
     named, shares = named_numbers(given), np.full(len(problem.classes), np.nan)

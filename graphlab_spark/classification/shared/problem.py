@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,9 +38,15 @@ class Known:
     def where(self, keep: Array) -> "Known":
         return Known(self.size, self.rows[keep], self.targets[keep])
 
+    def counts(self) -> Array:
+        """The nodes in each class, and then those in any."""
+        return np.append(self.targets.sum(axis=0, dtype=np.float64), len(self.rows)).astype(int)
+
 
 @dataclass(frozen=True)
 class Problem:
+    """A graph, the labels that a method may see, and their classes."""
+
     graph: BlockGraph
     known: Blocks[Known]
     classes: list[Any]  # sorted
@@ -49,10 +55,17 @@ class Problem:
     multi_label: bool = False
     scores: Blocks[Array] | None = None  # the user's own, from --priors; NaN where a node has none
     positive: int | None = None  # the class that the user cares about
-    prepared: Features | None = None  # for a job that runs several methods
+    prepared: Features | None = None  # so that `evaluate` makes them once for all methods
 
     def features(self) -> Features | None:
         return self.prepared or features_of(self.graph)
+
+    def with_labels(self, known: Blocks[Known]) -> "Problem":
+        counts = self.graph.engine.total(self.graph.engine.map(Known.counts, known))
+        return replace(self, known=known, counts=counts[:-1], labelled=int(counts[-1]))
+
+    def with_positive(self, label: Any) -> "Problem":
+        return self if label is None else replace(self, positive=class_number(label, self.classes))
 
     @property
     def focus(self) -> int | None:
@@ -70,10 +83,12 @@ class Problem:
 
 @dataclass(frozen=True, kw_only=True)
 class Classifier(WeightedMethod):
+    """A method that gives each node a probability for each class."""
+
     takes_multi_label: ClassVar[bool] = False
     takes_priors: ClassVar[bool] = False
     # In a directed graph, whether a node learns only from the nodes that it points to.
-    follows_arrows: ClassVar[bool] = False
+    outward_only: ClassVar[bool] = False
 
     def require_inputs(self, has_labels: bool, has_priors: bool, multi_label: bool) -> None:
         if multi_label and not self.takes_multi_label:
@@ -93,10 +108,6 @@ class Classifier(WeightedMethod):
         """The classes that the method's own options name, or their number."""
         return None
 
-    def stops_by_itself(self) -> bool:
-        """Whether a tolerance ends the rounds, and not a number that the user chose."""
-        return getattr(self, "tol", 0) > 0
-
     def predict(self, problem: Problem) -> Blocks[Array]:
         """Each node's class probabilities, or a row of NaN where nothing reached it."""
         raise NotImplementedError
@@ -108,12 +119,12 @@ def problem_of(
     """Match the labels with the graph, and refuse those that no method could learn from."""
     engine = graph.engine
     table = graph.match(labels, "labels")
-    surveys = engine.collect(engine.map(_survey, table))
-    counts: Counter[Any] = sum((found for found, _ in surveys), Counter())
-    labelled, classes = sum(nodes for _, nodes in surveys), all_classes(sorted(counts), declared)
+    by_block = engine.collect(engine.map(_count_labels, table))
+    counts: Counter[Any] = sum((found for found, _ in by_block), Counter())
+    labelled, classes = sum(nodes for _, nodes in by_block), all_classes(sorted(counts), declared)
     if counts.total() > labelled and not multi_label:
         graph.refuse_rows(
-            engine.map(_torn, table),
+            engine.map(_with_several_labels, table),
             "{count} node(s) have more than one label, such as {examples}. "
             "Give --multi-label, or keep one label for each node.",
         )
@@ -186,12 +197,12 @@ def _pairs(table: pa.Table, classes: pa.Array) -> tuple[Array, Array]:
     return np.divmod(np.unique(table["row"].to_numpy().astype(np.int64) << 32 | numbers), 1 << 32)
 
 
-def _torn(table: pa.Table) -> Array:
+def _with_several_labels(table: pa.Table) -> Array:
     nodes, labels_each = np.unique(_pairs(table, table["label"].unique())[0], return_counts=True)
     return nodes[labels_each > 1]
 
 
-def _survey(table: pa.Table) -> tuple[Counter[Any], int]:
+def _count_labels(table: pa.Table) -> tuple[Counter[Any], int]:
     """The nodes in each class, and in any."""
     classes = table["label"].unique()
     rows, numbers = _pairs(table, classes)

@@ -1,4 +1,4 @@
-"""Brings a bounded sample of labelled rows to one place, and fits scikit-learn models on it."""
+"""Draws samples and folds of the labelled nodes, and fits scikit-learn models on a sample."""
 
 import copy
 import warnings
@@ -13,7 +13,7 @@ from graphlab_spark.kernels import Array, over_spans
 from graphlab_spark.kernels.random_draws import stream
 from graphlab_spark.linalg.tall import Tall, random_rows
 
-MAX_ROWS = 200_000
+_MOST_ROWS = 200_000
 _MOST_BYTES = 128 << 20
 _MOST_SCORED = 100_000
 _ENOUGH_OF_A_CLASS = 200
@@ -22,7 +22,7 @@ FOOTPRINT = Footprint(fixed=150 << 20)  # scikit-learn itself
 
 @dataclass(frozen=True)
 class Sample:
-    """Labelled nodes, in node order."""
+    """Some labelled nodes, in node order, few enough to bring to one place."""
 
     engine: Engine
     known: Blocks[Known]
@@ -39,21 +39,29 @@ class Sample:
         return stacked(self.engine.collect(self.take(tall)))
 
 
+def node_draws(positions: Array, key: np.uint64) -> Array:
+    """A random number from 0 to under 1 for each node, whatever its block."""
+    return np.minimum((random_rows(positions, 1, key)[:, 0] + 1) / 2, 0.999999)
+
+
 def label_draws(problem: Problem, seed: int, purpose: str = "folds") -> Blocks[Array]:
-    """A number from 0 to 1 for each labelled node."""
+    """The `node_draws` of the labelled nodes."""
     graph = problem.graph
-    return graph.engine.map(_lots, problem.known, graph.positions(), stream(seed, purpose))
+    return graph.engine.map(_draws, problem.known, graph.positions(), stream(seed, purpose))
 
 
-def sample(problem: Problem, seed: int, most: int, lots_below: float = 1.0) -> Sample:
-    """About `most` nodes at most, of those whose lot is low enough. Rare classes are kept whole."""
-    engine, counts = problem.graph.engine, problem.counts * lots_below
+def sample(problem: Problem, seed: int, most: int, draws_below: float = 1.0) -> Sample:
+    """Up to about `most` of the labelled nodes whose `label_draws` are under `draws_below`.
+
+    The sample keeps every such node of a rare class, and its weights restore the classes' shares.
+    """
+    engine, counts = problem.graph.engine, problem.counts * draws_below
     ordered = np.sort(counts)
     levels = (most - np.cumsum(ordered) + ordered) / np.arange(len(counts), 0, -1)
     chances = np.minimum(1, levels.max() / np.maximum(counts, 1e-9))
     draws = label_draws(problem, seed), label_draws(problem, seed, "sample")
     known, facts = engine.split(
-        engine.map(_choose, problem.known, problem.graph.positions(), *draws, chances, lots_below),
+        engine.map(_choose, problem.known, problem.graph.positions(), *draws, chances, draws_below),
         2,
     )
     targets, weights, drawn, positions = map(
@@ -63,8 +71,11 @@ def sample(problem: Problem, seed: int, most: int, lots_below: float = 1.0) -> S
     return Sample(engine, known, targets, weights / scale, drawn, positions, scale)
 
 
-def deal_folds(targets: Array, draws: Array, folds: int) -> Array:
-    """Each node's fold: within each class in turn, so that every fold has its share."""
+def stratified_folds(targets: Array, draws: Array, folds: int) -> Array:
+    """Each node's fold, so that every fold has its share of each class.
+
+    Unlike scikit-learn's StratifiedKFold, this works when no class has as many nodes as folds.
+    """
     return np.argsort(np.lexsort((draws, targets.argmax(axis=1)))) % folds
 
 
@@ -73,8 +84,8 @@ def rows_to_score(problem: Problem) -> int:
 
 
 def rows_to_fit(row_bytes: float) -> int:
-    """The limit is fixed, so that a model does not depend on the machine that fits it."""
-    return int(min(MAX_ROWS, _MOST_BYTES / row_bytes))
+    """How many rows a model is fitted on. It is fixed, so that the machine changes no result."""
+    return int(min(_MOST_ROWS, _MOST_BYTES / row_bytes))
 
 
 def sample_footprint(size: Size) -> Footprint:
@@ -88,8 +99,13 @@ def share_to_hide(problem: Problem, enough: int) -> float:
     return min(max(enough / problem.labelled, _ENOUGH_OF_A_CLASS / rarest), 1)
 
 
+def fold_of(draws: Array, folds: int) -> Array:
+    """Each node's fold, which a block can tell without seeing the other blocks' labels."""
+    return (draws * folds).astype(int)
+
+
 def without_fold(known: Known, draws: Array, folds: int, fold: int) -> Known:
-    return known.where((draws * folds).astype(int) != fold)
+    return known.where(fold_of(draws, folds) != fold)
 
 
 def stacked(parts: list[Tall]) -> Tall:
@@ -110,8 +126,10 @@ def beside(first: Tall | None, second: Array) -> Tall:
 
 @dataclass(frozen=True)
 class Fitted:
+    """A trained scikit-learn classifier, which may not have seen every class."""
+
     model: Any  # None if the rows had one class
-    seen: Array
+    seen: Array  # the classes that the rows had
     classes: int
 
     def probabilities(self, x: Tall) -> Array:
@@ -127,6 +145,12 @@ class Fitted:
 
         over_spans(predict, x.shape[0], 1 << 15)
         return out
+
+
+def log_likelihoods(probabilities: Array, targets: Array, multi_label: bool) -> Array:
+    """The terms of the log loss, negated: one for each node and class."""
+    others = 1 - probabilities if multi_label else 1
+    return np.log(np.where(targets > 0, probabilities, others) + 1e-30)
 
 
 def logistic(penalty: float, **settings: Any) -> Any:
@@ -177,15 +201,15 @@ def _for_sklearn(x: Tall) -> Tall:
     return x
 
 
-def _lots(known: Known, positions: Array, key: np.uint64) -> Array:
-    return np.minimum((random_rows(positions[known.rows], 1, key)[:, 0] + 1) / 2, 0.999999)
+def _draws(known: Known, positions: Array, key: np.uint64) -> Array:
+    return node_draws(positions[known.rows], key)
 
 
 def _choose(
-    known: Known, positions: Array, draws: Array, others: Array, chances: Array, lots_below: float
+    known: Known, positions: Array, draws: Array, others: Array, chances: Array, draws_below: float
 ) -> tuple[Known, tuple[Array, ...]]:
     chance = (known.targets * chances).max(axis=1)
-    keep = (draws < lots_below) & (others < chance)
+    keep = (draws < draws_below) & (others < chance)
     chosen = known.where(keep)
     return chosen, (chosen.targets, 1 / chance[keep], draws[keep], positions[chosen.rows])
 
