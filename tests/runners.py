@@ -92,7 +92,7 @@ def _attempt(function, members, checkpointing, encrypted):
         for member in members[1:]:
             pool.submit(follow, member)
         try:
-            log = members[0].worker.store
+            log = Store(1 << 30, Path())
             engine = ResidentEngine(members[0], Journal(), 4 << 30, checkpointing, log)
             return function(engine)
         finally:

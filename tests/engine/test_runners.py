@@ -151,3 +151,12 @@ def test_inputs_that_spark_reads_in_one_task_are_all_read(spark, remote, mounted
     execution = gl.Execution(work_dir=None if mounted else remote)
     walks = gl.walk(gl.Graph.from_edges(tables), walks=1, execution=execution)
     assert gl.facts(walks)["graph"]["edges"] == 3
+
+
+def test_changing_a_collected_value_does_not_change_a_later_replay():
+    def program(engine):
+        (counts,) = engine.collect(engine.map(np.ones, 5000))
+        counts += 1
+        return [engine.total(engine.map(np.sum, counts)) for _ in range(3)]
+
+    assert on_threads(program, 1, [1], interval=0)[0] == [10_000] * 3

@@ -11,6 +11,7 @@ import weakref
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -159,7 +160,8 @@ class DeferredEngine(Engine):
                 self._remember(value.slot, found[value.slot])
             if not writes and time.monotonic() >= self._deadline:
                 self._suspend(live)
-        return [found.get(h.inner.slot) or self._log[h.inner.slot]() for h in wanted]
+        # A copy, since the algorithm may change what it gets, and the log will be saved again.
+        return [found.get(h.inner.slot) or deepcopy(self._log[h.inner.slot]()) for h in wanted]
 
     def _compute(self, live: list[Deferred], wanted: list[Deferred], writes: bool) -> list[Any]:
         reports = self._run(plan_stages(live, wanted), writes)
