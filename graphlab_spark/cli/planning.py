@@ -92,7 +92,7 @@ def explain(values: Values, connection: Connection) -> str:
 
 def _describe(size: Size, plan: Plan, method: str) -> str:
     others = cluster.JVM_OVERHEAD + cluster.IDLE_PROCESS * (plan.threads - 1)
-    budget = plan.task_bytes if plan.capacity is not None else plan.layout.budget
+    budget = plan.task_bytes if plan.capacity is not None else plan.sharding.budget
     traffic = f"up to {show_bytes(plan.round_bytes)}" if plan.round_bytes else "none"
     edges = size.arcs // (1 if size.directed else 2)
     return "\n".join(
@@ -100,7 +100,7 @@ def _describe(size: Size, plan: Plan, method: str) -> str:
             f"Graph: about {size.nodes:,} nodes and {edges:,} edges",
             f"Method: {method}",
             f"Runner: {plan}",
-            f"Blocks: {plan.layout.blocks:,}",
+            f"Blocks: {plan.sharding.blocks:,}",
             f"Memory per worker: at most {show_bytes(plan.task_bytes)}, of {show_bytes(budget)} "
             "allowed",
             f"Messages between workers in a round: {traffic}",

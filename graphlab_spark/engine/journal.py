@@ -1,4 +1,4 @@
-"""What a run has to say: its facts, its warnings, its timings and its progress."""
+"""The record of a run: facts for the manifest, warnings, timings and progress."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +9,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a stage of the run has come."""
+
     stage: str
     done: float = 0
     total: float = 0

@@ -33,7 +33,7 @@ class Cluster:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Sharding:
     """How a graph is cut. A resumed job keeps it, since results depend on it."""
 
     blocks: int
@@ -46,7 +46,9 @@ class Layout:
 
 @dataclass(frozen=True)
 class Plan:
-    layout: Layout
+    """How a job will run."""
+
+    sharding: Sharding
     workers: int
     shuffles: bool
     threads: int
@@ -59,14 +61,14 @@ class Plan:
 
     @property
     def placement(self) -> Placement:
-        return Placement(self.layout.blocks, self.workers)
+        return Placement(self.sharding.blocks, self.workers)
 
     @property
     def runner(self) -> str:
         return "shuffle" if self.shuffles else "resident"
 
     def __str__(self) -> str:
-        blocks = self.layout.blocks
+        blocks = self.sharding.blocks
         text = f"{_count(self.workers, 'worker')} with {_count(self.threads, 'core')}"
         text += f" and at most {show_bytes(self.task_bytes)}{' each' * (self.workers > 1)}"
         text += f", {_count(blocks, 'block')}" * (blocks > 1)
@@ -81,7 +83,7 @@ class Planner:
     execution: Execution
     one_task_reason: str | None = None
 
-    def plan(self, cluster: Cluster, layout: Layout | None = None) -> Plan:
+    def plan(self, cluster: Cluster, sharding: Sharding | None = None) -> Plan:
         """The fastest plan that fits. Refuses a job that cannot fit."""
         size, execution = self.size, self.execution
         if size.nodes > MAX_NODES:
@@ -92,11 +94,11 @@ class Planner:
             raise InputError(
                 f"{self.one_task_reason}, so it runs in one task. Leave out --blocks and --workers."
             )
-        blocks = layout.blocks if layout else 1 if self.one_task_reason else execution.blocks
+        blocks = sharding.blocks if sharding else 1 if self.one_task_reason else execution.blocks
         fitting, least = [], None
         for workers, shuffles in self._choices(cluster, blocks):
             memory = self._memory(cluster, workers, shuffles)
-            for plan in self._plans(cluster, workers, shuffles, memory, blocks, layout):
+            for plan in self._plans(cluster, workers, shuffles, memory, blocks, sharding):
                 if plan.task_bytes <= memory or self._is_tiny(plan):
                     fitting.append(plan)
                     break
@@ -134,7 +136,7 @@ class Planner:
         shuffles: bool,
         memory: int,
         blocks: int | None,
-        layout: Layout | None,
+        sharding: Sharding | None,
     ) -> Iterator[Plan]:
         """With ever more blocks for each worker."""
         threads = max(cluster.cores // _sharing(cluster, workers, shuffles), 1)
@@ -142,7 +144,7 @@ class Planner:
         for count in counts:
             if shuffles:
                 # The tasks of a shuffle run in waves and do not spill, so more of them need less.
-                cut = layout or Layout(count, memory, moves_state=True)
+                cut = sharding or Sharding(count, memory, moves_state=True)
                 for tasks in dict.fromkeys([workers, *(n for n in _COUNTS if workers < n < count)]):
                     yield self._plan(cut, tasks, threads, math.inf, 1, slots=workers)
                 yield self._plan(cut, count, threads, math.inf, 1, slots=workers)
@@ -151,12 +153,12 @@ class Planner:
             at_once = min(threads, count // workers) if blocks else 1
             for concurrent in dict.fromkeys([at_once, 1]):
                 budget = PROCESS_BYTES + (memory - PROCESS_BYTES) // concurrent
-                cut = layout or Layout(count, budget)
+                cut = sharding or Sharding(count, budget)
                 yield self._plan(cut, workers, threads, memory, concurrent)
 
     def _plan(
         self,
-        layout: Layout,
+        sharding: Sharding,
         workers: int,
         threads: int,
         memory: float,
@@ -164,14 +166,14 @@ class Planner:
         slots: int | None = None,
     ) -> Plan:
         """`slots` is given for the shuffle: how many of the workers run at once."""
-        size = layout.applied_to(self.size)
+        size = sharding.applied_to(self.size)
         method = self.footprint(size)
         block_bytes, block_messages = _block_bytes(size, method)
         if max(size.pulled, size.block_arcs) > _MAX_BLOCK_ENTRIES:
             block_bytes = 1 << 60
-        peak = PROCESS_BYTES + math.ceil(layout.blocks / workers) * block_bytes
+        peak = PROCESS_BYTES + math.ceil(sharding.blocks / workers) * block_bytes
         working, capacity = PROCESS_BYTES + concurrent * block_bytes, None
-        if peak > memory and layout.blocks > workers:
+        if peak > memory and sharding.blocks > workers:
             peak, capacity = max(working, int(memory)), max(int(memory) - working, 0)
 
         work = _SECONDS_PER_ARC * size.arcs + max(phase.seconds for phase in method.phases())
@@ -182,15 +184,15 @@ class Planner:
         else:
             computing = (1 + (capacity is not None)) / (workers * threads)
             seconds = work * (computing + 0.1 * fetched) + (workers > 1) * (1 + workers / 100)
-        sent = int(block_messages * layout.blocks * (1 if slots else 1 - 1 / workers))
+        sent = int(block_messages * sharding.blocks * (1 if slots else 1 - 1 / workers))
         return Plan(
-            layout, workers, bool(slots), threads, concurrent, capacity, peak, sent, seconds
+            sharding, workers, bool(slots), threads, concurrent, capacity, peak, sent, seconds
         )
 
     def _is_tiny(self, plan: Plan) -> bool:
         if self.execution.memory:
             return False
-        size = plan.layout.applied_to(self.size)
+        size = plan.sharding.applied_to(self.size)
         phases = [replace(phase, fixed=0) for phase in self.footprint(size).phases()]
         return max(_block_bytes(size, phase)[0] for phase in phases) * size.blocks <= _TINY_BYTES
 
@@ -203,7 +205,7 @@ class Planner:
         more = "Raise --memory" if self.execution.memory else cluster.more_memory(plan.task_bytes)
         return InputError(
             f"About {size.nodes:,} nodes and {size.arcs:,} arcs need {show_bytes(plan.task_bytes)} "
-            f"a worker in {_count(plan.layout.blocks, 'block')}, but a worker may use "
+            f"a worker in {_count(plan.sharding.blocks, 'block')}, but a worker may use "
             f"{show_bytes(memory)}. {more}, or {way_out}."
         )
 

@@ -8,12 +8,15 @@ from graphlab_spark.engine.protocol import Blocks, Engine
 
 State = TypeVar("State")
 
-# A test ends a Spark job. Both runners test at the same rounds, so that they stop alike.
+# Through the shuffle, a test ends a Spark job. Every runner tests at the same rounds, so that they
+# all stop alike.
 ROUNDS_PER_TEST = 5
 
 
 @dataclass(frozen=True)
 class Convergence:
+    """How a loop ended."""
+
     rounds: int
     converged: bool
     change: float | None  # in the last round that was tested

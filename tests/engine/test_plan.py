@@ -13,8 +13,8 @@ CLUSTER = Cluster(places=50, cores=1, memory=16 * GIB)
 ROWS = Footprint(per_node=200, per_pulled_node=32)
 
 
-def plan(size, cluster=CLUSTER, footprint=ROWS, layout=None, **execution):
-    return Planner(size, lambda size: footprint, Execution(**execution)).plan(cluster, layout)
+def plan(size, cluster=CLUSTER, footprint=ROWS, sharding=None, **execution):
+    return Planner(size, lambda size: footprint, Execution(**execution)).plan(cluster, sharding)
 
 
 def test_larger_jobs_get_more_of_the_executors():
@@ -26,8 +26,8 @@ def test_larger_jobs_get_more_of_the_executors():
 
 def test_what_does_not_fit_is_cut_into_blocks_that_spill():
     roomy, tight = (plan(MILLION, Cluster(1, 2, memory)) for memory in (4 * GIB, GIB // 2))
-    assert (roomy.layout.blocks, roomy.capacity) == (1, None)
-    assert tight.layout.blocks > 1
+    assert (roomy.sharding.blocks, roomy.capacity) == (1, None)
+    assert tight.sharding.blocks > 1
     assert tight.capacity is not None
     assert tight.task_bytes <= GIB // 2
 
@@ -38,7 +38,7 @@ def test_a_refusal_has_the_figures_and_the_way_out():
 
 
 def test_no_cluster_refuses_a_tiny_graph():
-    assert plan(SMALL, Cluster(2, 2, 0), ROWS + Footprint(fixed=2e8)).layout.blocks == 1
+    assert plan(SMALL, Cluster(2, 2, 0), ROWS + Footprint(fixed=2e8)).sharding.blocks == 1
 
 
 def test_the_shuffle_is_explained_and_used_only_where_it_pays():
@@ -52,8 +52,8 @@ def test_the_shuffle_is_explained_and_used_only_where_it_pays():
 
 def test_a_resumed_job_keeps_its_blocks_on_fewer_executors():
     first = plan(BILLION)
-    again = plan(BILLION, replace(CLUSTER, places=7), layout=first.layout)
-    assert (again.workers, again.layout) == (7, first.layout)
+    again = plan(BILLION, replace(CLUSTER, places=7), sharding=first.sharding)
+    assert (again.workers, again.sharding) == (7, first.sharding)
     assert again.task_bytes <= 16 * GIB
 
 

@@ -30,7 +30,7 @@ Program = Callable[..., dict[str, Output]]
 
 @dataclass
 class Outcome:
-    """Has the tables, or the position of a checkpoint, or an error."""
+    """How an attempt ended: with the tables written, at a checkpoint, or with an error."""
 
     tables: dict[str, results.WrittenTable] | None = None
     position: Position | None = None
@@ -43,6 +43,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Attempt:
+    """All that the workers need to start. It is sent to them."""
+
     program: Program
     inputs: dict[str, list[int]]  # how many chunks of each input each block has
     saved: list[SavedValues]  # the inputs' chunks, or a checkpoint's values
@@ -54,7 +56,7 @@ class Attempt:
         return Store(LOG_MEMORY, Path(directory), self.encrypts_spills)
 
     def run_on(self, engine: DeferredEngine) -> Outcome:
-        engine.moves_state = self.plan.layout.moves_state  # A resumed run must choose as before.
+        engine.moves_state = self.plan.sharding.moves_state  # A resumed run must choose as before.
         try:
             chunks = {name: engine.deal(lengths) for name, lengths in self.inputs.items()}
             outputs = self.program(engine, **chunks)

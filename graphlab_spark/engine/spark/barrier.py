@@ -109,7 +109,7 @@ class _Task:
         with ExitStack() as stack:
             if self.driver_port and not self.progress_file:
                 journal.listener = stack.enter_context(self.driver_port.listener())
-            budget, log = attempt.plan.layout.budget, attempt.log_store(directory)
+            budget, log = attempt.plan.sharding.budget, attempt.log_store(directory)
             outcome = attempt.run_on(
                 ResidentEngine(member, journal, budget, attempt.checkpointing, log)
             )

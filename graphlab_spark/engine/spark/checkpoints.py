@@ -5,7 +5,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 
-from graphlab_spark.engine.plan import Layout
+from graphlab_spark.engine.plan import Sharding
 from graphlab_spark.engine.spark.blobs import SavedValues
 from graphlab_spark.engine.workers.deferred import LOG, Position
 from graphlab_spark.engine.workers.worker import Address
@@ -16,14 +16,18 @@ _RECORD = ".checkpoint"
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """Where a job's saved state is, and how far the job had come."""
+
     folder: str
     position: Position
-    layout: Layout
+    sharding: Sharding
     number: int  # 1 for a job's first
 
     def values(self) -> SavedValues:
         slots, entries = self.position.slots, range(self.position.log_entries)
-        addresses = [Address(block, slot) for slot in slots for block in range(self.layout.blocks)]
+        addresses = [
+            Address(block, slot) for slot in slots for block in range(self.sharding.blocks)
+        ]
         addresses += [Address(0, LOG, entry) for entry in entries]
         return SavedValues(self.folder, addresses, {slot: slot for slot in [*slots, LOG]})
 
@@ -51,9 +55,9 @@ class Checkpoints:
     def new_folder(self) -> str:
         return f"{self._root}/attempt-{uuid.uuid4().hex[:12]}"
 
-    def record(self, folder: str, position: Position, layout: Layout) -> None:
+    def record(self, folder: str, position: Position, sharding: Sharding) -> None:
         number = self.latest.number + 1 if self.latest else 1
-        self.latest = Checkpoint(folder, position, layout, number)
+        self.latest = Checkpoint(folder, position, sharding, number)
         if files := self._files:
             record = f"{number:08}{_RECORD}"
             files.write(f"{self._root}/{record}", pickle.dumps(self.latest))

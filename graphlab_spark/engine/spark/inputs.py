@@ -13,7 +13,7 @@ from graphlab_spark.engine.spark.workspace import Folder, Workspace
 from graphlab_spark.engine.workers.worker import Address
 
 # Turns one partition into chunks, and returns a small summary of it.
-Encoder = Callable[[tasks.Batches], Generator[Any, None, Any]]
+Encode = Callable[[tasks.Batches], Generator[Any, None, Any]]
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class SavedChunks:
         return blobs.SavedValues(self.folder.path, self.chunks, {a.slot: slot for a in self.chunks})
 
 
-def save_chunks(workspace: Workspace, inputs: list[tuple[DataFrame, Encoder]]) -> list[SavedChunks]:
-    """Pack several frames in one Spark job."""
+def save_chunks(workspace: Workspace, inputs: list[tuple[DataFrame, Encode]]) -> list[SavedChunks]:
+    """Encode several frames in one Spark job."""
     folder = workspace.folder("input")
     frames = [
         frame.mapInArrow(
-            tasks.as_task(partial(blobs.writing_to, folder.path, partial(_pack, encoder, slot))),
+            tasks.as_task(partial(blobs.writing_to, folder.path, partial(_encode, encoder, slot))),
             rows.SCHEMA,
         )
         for slot, (frame, encoder) in enumerate(inputs)
@@ -54,7 +54,7 @@ def union(frames: list[DataFrame]) -> DataFrame:
     return reduce(lambda first, second: first.union(second), frames)
 
 
-def _pack(encoder: Encoder, slot: int, batches: tasks.Batches) -> None:
+def _encode(encoder: Encode, slot: int, batches: tasks.Batches) -> None:
     task = tasks.context()
     chunks, addresses = encoder(batches), list[Address]()
     while True:

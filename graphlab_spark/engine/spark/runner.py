@@ -48,14 +48,14 @@ class Runner:
     def plan(self) -> Plan:
         """For the executors that there are now. A resumed job keeps its blocks."""
         latest, started = self.checkpoints.latest, time.monotonic()
-        layout = latest.layout if latest else None
+        sharding = latest.sharding if latest else None
         while True:
             found, awaited = self._cluster(), self._cluster(counts_awaited=True)
-            plan = self.planner.plan(found, layout)
+            plan = self.planner.plan(found, sharding)
             if awaited.places == found.places or not self._expects_executors:
                 return plan
             # Executors that are still starting, or being replaced, are worth a part of their gain.
-            gain = plan.seconds - self.planner.plan(awaited, layout).seconds
+            gain = plan.seconds - self.planner.plan(awaited, sharding).seconds
             if gain < 1:
                 return plan
             self._expects_executors = time.monotonic() - started < min(gain / 2, _STARTUP_SECONDS)
@@ -92,7 +92,7 @@ class Runner:
             execution={
                 "runner": plan.runner,
                 "workers": plan.workers,
-                "blocks": plan.layout.blocks,
+                "blocks": plan.sharding.blocks,
                 "task_bytes": plan.task_bytes,
                 "resumed_from_checkpoint": resumed,
             }
@@ -123,19 +123,17 @@ class Runner:
                 if outcome.tables is not None:
                     return plan, outcome.tables
                 assert outcome.position
-                self.checkpoints.record(outcome.folder, outcome.position, plan.layout)
+                self.checkpoints.record(outcome.folder, outcome.position, plan.sharding)
                 self._counts["checkpoints"] += 1
                 retries = 0
 
     def _attempt(self, program: Program, inputs: dict[str, SavedChunks], plan: Plan) -> Outcome:
         spark, journal, latest = self.workspace.spark, self.monitor.journal, self.checkpoints.latest
         interval = self.planner.execution.checkpoint_interval
-        chunks = [
-            save_chunks.loaded_into(slot) for slot, save_chunks in enumerate(inputs.values(), 1)
-        ]
+        chunks = [saved.loaded_into(slot) for slot, saved in enumerate(inputs.values(), 1)]
         attempt = Attempt(
             program,
-            {name: save_chunks.lengths(plan.layout.blocks) for name, save_chunks in inputs.items()},
+            {name: saved.lengths(plan.sharding.blocks) for name, saved in inputs.items()},
             [latest.values()] if latest else blobs.by_folder(chunks),
             plan,
             Checkpointing(interval, blobs.write_value, latest.position if latest else None),

@@ -73,12 +73,12 @@ class ShuffleEngine(DeferredEngine):
         self._key = partition_key(spark, attempt.plan.placement)
         self._promised: tuple[str, float, float, str] | None = None
         self._held = [
-            self._load(saved, plan.layout.blocks)
+            self._load(saved, plan.sharding.blocks)
             for saved in attempt.saved
             if saved.addresses and not saved.mounted
         ]
         super().__init__(
-            plan.layout.blocks, journal, plan.layout.budget, attempt.checkpointing, log
+            plan.sharding.blocks, journal, plan.sharding.budget, attempt.checkpointing, log
         )
 
     def progress(self, done: float, total: float, unit: str) -> None:

@@ -7,7 +7,6 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,26 +44,9 @@ class Folder:
         return local_path(self.path)
 
 
-class Folders:
-    """Hands out folders, and deletes those that nothing refers to any more."""
-
-    def __init__(self, delete: Callable[[str], None]) -> None:
-        self._delete = delete
-        self._handed_out: dict[str, weakref.ref[Folder]] = {}
-
-    def at(self, path: str) -> Folder:
-        folder = Folder(path)
-        self._handed_out[path] = weakref.ref(folder)
-        return folder
-
-    def sweep(self) -> None:
-        for path, folder in list(self._handed_out.items()):
-            if folder() is None:
-                self._handed_out.pop(path, None)
-                self._delete(path)
-
-
 class Workspace:
+    """One session's own directory in the work directory."""
+
     _open: dict[tuple[int, str | None], "Workspace"] = {}  # noqa: RUF012
 
     def __init__(self, spark: SparkSession, parent: str | None) -> None:
@@ -81,7 +63,7 @@ class Workspace:
         )
         self.files, self.root = open_path(spark, name)
         self.machines: set[Machine] = set()  # where tasks have run
-        self._folders = Folders(self._delete)
+        self._folders: dict[str, weakref.ref[Folder]] = {}
         atexit.register(self._close)
         # A Connect client may be unable to list or delete what its server writes.
         self.is_visible = spark_sees_the_same(spark, self.files, self.root)
@@ -100,10 +82,15 @@ class Workspace:
         return cls._open[key]
 
     def folder(self, name: str) -> Folder:
-        return self._folders.at(f"{self.root}/{name}-{uuid.uuid4().hex[:8]}")
+        folder = Folder(f"{self.root}/{name}-{uuid.uuid4().hex[:8]}")
+        self._folders[folder.path] = weakref.ref(folder)
+        return folder
 
     def sweep(self) -> None:
-        self._folders.sweep()
+        """Delete the folders that nothing refers to any more."""
+        for path, folder in list(self._folders.items()):
+            if folder() is None and self._folders.pop(path, None):
+                self._delete(path)
 
     def _delete(self, path: str) -> None:
         if self.is_visible:

@@ -42,7 +42,7 @@ class _Goodbye(NamedTuple):
 
 
 class ResidentWorker:
-    """One worker of the group, with its connections. A lone worker has none."""
+    """A `Worker` with its connections to the others. A lone worker has none."""
 
     def __init__(
         self, rank: int, placement: Placement, store: Store, concurrent_blocks: int = 1
