@@ -19,6 +19,7 @@ from system.services import ROOT, running, standalone
 from benchmarks.harness import CACHE, HERE, graph_path, peer_python, row, timed, wanted
 from benchmarks.peaks import peak_memory
 from benchmarks.suites.jobs import graphframes_jars
+from graphlab_spark.cli.resources import SHUFFLE_SETTINGS
 
 STORE = "viewfs://bench/store"
 WORKS = ["auto:1m", "spectral:1m", "deepwalk:100k", "bp:1m", "walk:1m"]
@@ -128,6 +129,7 @@ def dynamic() -> None:
     """dynamic allocation, so through the shuffle, in 8 blocks on two executors"""
     settings = {"enabled": "true", "shuffleTracking.enabled": "true", "maxExecutors": 2}
     settings = {f"spark.dynamicAllocation.{key}": value for key, value in settings.items()}
+    settings |= SHUFFLE_SETTINGS  # Our job files make these, and a session of one's own should.
     timed_works("dynamic", ["relational:1m", *WORKS], 2, settings=settings, blocks=8)
 
 

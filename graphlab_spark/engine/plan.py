@@ -180,7 +180,7 @@ class Planner:
         # The share of all rows that a worker fetches from the others in a round.
         fetched = replace(size, blocks=workers).pulled / max(size.nodes, 1) * (1 - 1 / workers)
         if slots:
-            seconds = 5 + work * (2.5 + fetched * workers) / (slots * threads)
+            seconds = 5 + work * (4 + 2 * fetched * workers) / (slots * threads)
         else:
             computing = (1 + (capacity is not None)) / (workers * threads)
             seconds = work * (computing + 0.1 * fetched) + (workers > 1) * (1 + workers / 100)
