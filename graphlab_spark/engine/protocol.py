@@ -77,7 +77,7 @@ class Engine(ABC):
         """Like `total`, but every block gets the result, at the price of an exchange only."""
         return self.map(reduce, combine, self.exchange(_to_all, small, self.blocks))
 
-    def save(self) -> None:  # noqa: B027
+    def flush(self) -> None:  # noqa: B027
         """A hint to run the calls so far, so that they share no memory with those that follow."""
 
     @abstractmethod

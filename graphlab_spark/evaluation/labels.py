@@ -31,7 +31,7 @@ def score_method(method: WeightedMethod, splits: list[Split], k: int | None) -> 
     graph = method.view(graph)
     splits = [replace(split, train=replace(split.train, graph=graph)) for split in splits]
     vectors = method.vectors(graph) if isinstance(method, Embedder) else None
-    graph.engine.save()
+    graph.engine.flush()
     embedding_seconds = time.perf_counter() - started
     for done, split in enumerate(splits, 1):
         started = time.perf_counter()

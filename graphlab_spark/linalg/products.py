@@ -39,7 +39,7 @@ def product(
         waiting = engine.split(engine.map(_cut, x, strips), strips)
         done = []
         while waiting:
-            engine.save()
+            engine.flush()
             done.append(engine.map(multiply, matrix.rows, matrix.pull(waiting.pop(0))))
         return engine.map(side_by_side, *done)
 

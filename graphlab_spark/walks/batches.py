@@ -59,7 +59,7 @@ def corpus_batches(
     take_step = travelling.stepper(engine, adjacency, links.bounds)
     if len(links.hubs):
         take_step = split_rows.stepper(links, adjacency, graph.facts["weighted"])
-    engine.save()
+    engine.flush()
     for repeats in _batches(graph.size, walking, token_bytes):
         yield travelling.walk_batch(graph, walking, repeats, take_step)
 

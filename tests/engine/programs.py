@@ -4,7 +4,7 @@ import numpy as np
 
 from graphlab_spark.engine import Selections
 
-OPERATIONS = ["add", "exchange", "select", "share", "total", "later", "drop", "save", "keep inbox"]
+OPERATIONS = ["add", "exchange", "select", "share", "total", "later", "drop", "flush", "keep inbox"]
 
 
 def interpret(steps, rows):
@@ -35,8 +35,8 @@ def interpret(steps, rows):
                 engine.collect_later(engine.map(np.sum, a), late.append)
             elif operation == "drop" and len(values) > 1:
                 del values[picks[0] % len(values)]
-            elif operation == "save":
-                engine.save()
+            elif operation == "flush":
+                engine.flush()
             del a, b
         sums = engine.map(lambda *xs: [int(x @ np.arange(rows)) for x in xs], *values)
         return engine.collect(sums), seen, late

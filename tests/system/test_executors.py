@@ -134,7 +134,7 @@ class TestTwoExecutorsWithEncryption:
 
         def program(engine):
             values = engine.map(lambda block: np.full(1 << 20, 7.0), engine.numbers())
-            engine.save()
+            engine.flush()
             return engine.collect(engine.map(spilled, values))
 
         tight = {"footprint": Footprint(fixed=100 << 20), "memory": "432m", "blocks": 4}

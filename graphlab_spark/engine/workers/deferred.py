@@ -93,12 +93,12 @@ class DeferredEngine(Engine):
         if self.blocks == 1:
             return self.map(list, self.map(send, *args))
         if self._stage_of(args) >= self.most_exchanges:
-            self.save()
+            self.flush()
         return self._note(send, args, [self.blocks] * self.blocks)
 
     def collect(self, small: Blocks[T]) -> list[T]:
         waiting, self._waiting = self._waiting, []
-        wanted, *others = self._flush([small, *(handle for handle, _ in waiting)])
+        wanted, *others = self._run_pending([small, *(handle for handle, _ in waiting)])
         for (_, then), values in zip(waiting, others, strict=True):
             then(values)
         return wanted
@@ -109,10 +109,10 @@ class DeferredEngine(Engine):
     def collect_written(self, small: Blocks[T]) -> list[T]:
         """Like `collect`, for a function that writes files."""
         self._has_written = True
-        return self._flush([small], writes=True)[0]
+        return self._run_pending([small], writes=True)[0]
 
-    def save(self) -> None:
-        self._flush([])
+    def flush(self) -> None:
+        self._run_pending([])
 
     def forget(self, handle: Blocks[Any]) -> None:
         self._handles.discard(handle)
@@ -149,7 +149,7 @@ class DeferredEngine(Engine):
             return list(values)
         return [v for v in values if v.slot > position.calls or v.slot in position.slots]
 
-    def _flush(self, wanted: list[Blocks[Any]], writes: bool = False) -> list[list[Any]]:
+    def _run_pending(self, wanted: list[Blocks[Any]], writes: bool = False) -> list[list[Any]]:
         """Run what is needed of the calls so far, and return the values of `wanted`."""
         live, found = self._live(), {}
         unknown = [handle.inner for handle in wanted if handle.inner.slot not in self._log]

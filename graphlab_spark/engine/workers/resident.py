@@ -177,7 +177,7 @@ class ResidentEngine(DeferredEngine):
     ) -> None:
         self._member, self._held, self._is_running = member, set[int](), False
         super().__init__(member.worker.placement.blocks, journal, memory, checkpointing, log)
-        journal.before_stage = self.save  # So that each stage's seconds are its own.
+        journal.before_stage = self.flush  # So that each stage's seconds are its own.
 
     def deal(self, lengths: list[int]) -> Any:
         handle = super().deal(lengths)
@@ -186,7 +186,7 @@ class ResidentEngine(DeferredEngine):
 
     def progress(self, done: float, total: float, unit: str) -> None:
         if not self._is_running:  # A lone block's function may report its own progress.
-            self.save()
+            self.flush()
         super().progress(done, total, unit)
 
     def _run(self, stages: list[Stage], writes: bool = False) -> list[list[Any]]:
