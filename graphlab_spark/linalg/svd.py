@@ -8,9 +8,10 @@ from graphlab_spark.graph.matrix import power
 from graphlab_spark.kernels import Array
 from graphlab_spark.kernels.random_draws import stream
 from graphlab_spark.linalg.products import Operator
-from graphlab_spark.linalg.tall import Tall, random_rows, times, total_inner
+from graphlab_spark.linalg.tall import Tall, inner, random_rows, times, total_inner
 
 OVERSAMPLE = 16
+_COLLECTED_BYTES = 4 << 20
 _POWER_STEPS = 4
 # A Gram matrix of float32 rows cannot tell smaller singular values from zero.
 _NOISE = 1e-3
@@ -33,7 +34,11 @@ def axes(gram: Array, rank: int) -> tuple[Array, Array]:
 
 def principal(engine: Engine, tall: Blocks[Array], rank: int, exponent: float) -> Blocks[Array]:
     """U Σ^exponent of a dense tall matrix. With an exponent of 0, that is an orthonormal basis."""
-    values, vectors = axes(total_inner(engine, tall, tall), rank)
+    if 8 * (rank + OVERSAMPLE) ** 2 * engine.blocks <= _COLLECTED_BYTES:
+        gram = engine.total(engine.map(inner, tall, tall))  # A shuffle would carry `tall` along.
+    else:
+        gram = total_inner(engine, tall, tall)
+    values, vectors = axes(gram, rank)
     return engine.map(times, tall, vectors * power(values, exponent - 1))
 
 

@@ -37,7 +37,7 @@ _SHUFFLE_PER_WORKER = 8 << 30
 def run(
     attempt: Attempt, spark: SparkSession, journal: Journal, new_folder: Callable[[], str]
 ) -> Outcome:
-    with tempfile.TemporaryDirectory(prefix="graphlab-log-") as directory:
+    with tempfile.TemporaryDirectory(prefix="graphlab-log-") as directory, tasks.one_blas_thread():
         engine = ShuffleEngine(attempt, spark, journal, new_folder, attempt.log_store(directory))
         try:
             return replace(attempt.run_on(engine), folder=engine.folder)

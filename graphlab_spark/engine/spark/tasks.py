@@ -53,7 +53,7 @@ def _run(function: Callable[[Batches], None], threads: int | None, batches: Batc
             output.put(error)
 
     save_address_space()
-    with _blas().limit(limits=1):
+    with one_blas_thread():
         threading.Thread(target=work, daemon=True).start()
         while (item := output.get()) is not None:
             if isinstance(item, BaseException):
@@ -72,6 +72,11 @@ def warm_up(batches: Batches) -> Iterator[pa.RecordBatch]:
 @kernel
 def _nothing() -> None:
     """The first kernel that is called loads Numba's runtime."""
+
+
+def one_blas_thread() -> Any:
+    """A context in which BLAS leaves the cores to us, and rounds alike on any number of them."""
+    return _blas().limit(limits=1)
 
 
 def context() -> Any:
