@@ -10,16 +10,22 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import support
 from system.services import ROOT, running, standalone
+from traffic import counted
 
-from benchmarks.harness import CACHE, HERE, graph_path, peer_python, row, timed, wanted
+import graphlab_spark as gl
+from benchmarks.harness import CACHE, HERE, graph_path, peer_python, row, table, timed, wanted
 from benchmarks.peaks import peak_memory
 from benchmarks.suites.jobs import graphframes_jars
+from graphlab_spark.classification.classify import LabelOptions, classify
 from graphlab_spark.cli.resources import SHUFFLE_SETTINGS
+from graphlab_spark.embedding.embed import embed
 
 STORE = "viewfs://bench/store"
 WORKS = ["auto:1m", "spectral:1m", "deepwalk:100k", "bp:1m", "walk:1m"]
@@ -170,6 +176,32 @@ def checkpoints() -> None:
         row(work, saves=saves, seconds_each=(run["median"] - plain[work]["median"]) / saves)
 
 
+def traffic() -> None:
+    """the most MB that a worker sends on 100k once the graph is built, counted in one process"""
+    edges, known = table("100k", "edges"), {"labels": support.labels_table(table("100k", "labels"))}
+    works = {
+        "relational, 10 rounds": partial(
+            classify, gl.Relational(max_iter=10, tol=0), LabelOptions()
+        ),
+        "bp": partial(classify, gl.BeliefPropagation(), LabelOptions()),
+        "spectral": partial(embed, gl.Spectral()),
+        "deepwalk, 5 walks": partial(embed, gl.DeepWalk(walks=5)),
+    }
+
+    def sent(work: partial[Any], blocks: int) -> float:
+        def counting(graph: Any, **labels: Any) -> dict[str, Any]:
+            engines.append(counted(graph))
+            work(graph, **labels)
+            return {}
+
+        engines: list[Any] = []
+        support.run(counting, edges, known if work.func is classify else {}, blocks=blocks)
+        return engines[0].sent.max() / 1e6
+
+    for title in filter(wanted, works):
+        row(title, **{f"{blocks}_workers": sent(works[title], blocks) for blocks in (2, 8, 64)})
+
+
 def ten_times() -> None:
     """10m beside 1m, on two executors with 3 GiB of overhead each; takes 30 GB of disk"""
     for method in filter(wanted, ("relational", "bp-3", "spectral-16")):
@@ -181,4 +213,14 @@ def ten_times() -> None:
         row(method, time_per_edge=f"{large / small:.2f}", plan_mb=planned >> 20, peak_mb=peak >> 20)
 
 
-CASES = [one_core, two_executors, scaling, wide_executor, dynamic, pregel, checkpoints, ten_times]
+CASES = [
+    one_core,
+    two_executors,
+    scaling,
+    wide_executor,
+    dynamic,
+    pregel,
+    checkpoints,
+    traffic,
+    ten_times,
+]

@@ -12,7 +12,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from system.services import jars
 
-from benchmarks.harness import graph_path, job, peer, row, table, timed
+from benchmarks.harness import graph_path, job, peer, row, table, timed, wanted
 
 _SESSION_START = 15
 RUNNERS = ["--blocks 1", "--blocks 8"]
@@ -84,6 +84,18 @@ def walking() -> None:
         beside(theirs, "1m", f"walk --walks 5 {flags}")
 
 
+def alone() -> None:
+    """our side of the three cases above, which is quick to run again"""
+    relational = "classify --method relational --tol 0 --max-iter 10"
+    works = [("1m", relational), ("100k", "embed --method deepwalk --walks 5")]
+    works += [("100k", "embed --method spectral"), ("1m", "walk --walks 5")]
+    commands = [(name, f"{command} {runner}") for name, command in works for runner in RUNNERS]
+    for name, command in [*commands, ("1m", "classify")]:
+        if wanted(command):
+            run = ours(name, command)
+            row(command, seconds=run["seconds"], peak_mb=run["peaks"]["task"] >> 20)
+
+
 def startup() -> None:
     """the whole process on Cora, beside a script that starts Spark and runs one mapInArrow"""
     with tempfile.TemporaryDirectory() as scratch:
@@ -143,4 +155,4 @@ def formats() -> None:
             row(name, seconds=times[name], ratio=f"{times[name] / times['integers.parquet']:.2f}")
 
 
-CASES = [propagation, embedding, walking, startup, formats]
+CASES = [propagation, embedding, walking, alone, startup, formats]
