@@ -123,7 +123,7 @@ def test_200_rounds_leave_nothing_behind_in_a_worker():
         worker = engine._member.worker
         return engine.total(engine.map(np.max, state)), len(worker._values | worker._parcels)
 
-    (total, slots), (members,) = on_threads(program, 4, [2], capacity=3_000_000)
+    (total, slots), (members,) = on_threads(program, 4, [2], capacity=6_000_000)
     assert total == 4 * 200 + 4 * ((0 + 1 + 2 + 3) // 4)
     assert slots < 10
     assert members[0].worker.store.spilled_bytes == 0

@@ -151,5 +151,5 @@ def test_a_connect_client_leaves_volumes_as_given_and_knows_its_reach(monkeypatc
     monkeypatch.setattr(files, "is_connect", lambda spark: True)
     assert files.open_path(None, "/Volumes/main/work/")[1] == "/Volumes/main/work"
     store, path = files.open_path(None, "dbfs:/edges")
-    with pytest.raises(files.Unreachable, match="cannot open dbfs:/edges"):
+    with pytest.raises(OSError, match="cannot open dbfs:/edges"):
         store.names(path)

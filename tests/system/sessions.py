@@ -32,7 +32,7 @@ def session(master, home, executors, cores, settings=None):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.executor.cores": cores,
-        "spark.cores.max": executors * cores,
+        "spark.cores.max": max(executors, 1) * cores,
     }
     settings = ours | site_settings(home) | (settings or {})
     spark = SparkSession.builder.master(master).config(map=settings).getOrCreate()

@@ -89,7 +89,8 @@ class Workspace:
     def sweep(self) -> None:
         """Delete the folders that nothing refers to any more."""
         for path, folder in list(self._folders.items()):
-            if folder() is None and self._folders.pop(path, None):
+            if folder() is None:
+                self._folders.pop(path, None)
                 self._delete(path)
 
     def _delete(self, path: str) -> None:
