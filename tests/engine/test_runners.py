@@ -160,3 +160,13 @@ def test_changing_a_collected_value_does_not_change_a_later_replay():
         return [engine.total(engine.map(np.sum, counts)) for _ in range(3)]
 
     assert on_threads(program, 1, [1], interval=0)[0] == [10_000] * 3
+
+
+def test_a_value_that_takes_several_files_is_restored_whole(spark, remote):
+    def program(engine):
+        large = engine.map(np.arange, 5_000_000)
+        engine.flush()
+        return engine.total(engine.map(lambda x: int((x != np.arange(len(x))).sum()), large))
+
+    wrong, ran = on_spark(spark, program, work_dir=remote, checkpoint_interval=0)
+    assert (wrong, ran["checkpoints"]) == (0, 2)

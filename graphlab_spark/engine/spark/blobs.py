@@ -144,7 +144,7 @@ class SavedValues:
             .load(literal(self.folder))
             .where(f"length > {(data := 2 + len(numbers) * _DIGITS)}")
             .where("substring(content, 1, 1) = binary('#')")
-            .selectExpr(*numbers, f"substring(content, {data}) as data")
+            .selectExpr(*numbers, f"substring(content, {data}, int(length) - {data}) as data")
             .where(f"slot in ({', '.join(map(str, self.slots))})")
             .withColumns({"block": F.col("block") % blocks, "slot": F.expr(f"map({slots})[slot]")})
         )

@@ -70,7 +70,7 @@ def decode(rows: Any) -> Iterator[tuple[Address, Any]]:
             continue
         seen.add((address, offset))
         memory, filled = unfinished.pop(address, None) or (serial.new_buffer(size), 0)
-        piece = np.frombuffer(data, np.uint8)[: size - offset]
+        piece = np.frombuffer(data, np.uint8)
         memory[offset : offset + len(piece)] = piece
         if (filled := filled + len(piece)) == size:
             yield address, serial.unpack(memory)
