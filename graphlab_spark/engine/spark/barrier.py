@@ -70,10 +70,8 @@ class _Task:
         attempt, plan, rank = self.attempt, self.attempt.plan, tasks.context().partitionId()
         with tasks.local_directory() as directory, ExitStack() as stack:
             store = Store(plan.capacity, Path(directory), attempt.encrypts_spills)
-            member, is_done = (
-                ResidentWorker(rank, plan.placement, store, plan.concurrent_blocks),
-                None,
-            )
+            member = ResidentWorker(rank, plan.placement, store, plan.concurrent_blocks)
+            is_done = None
             member.worker.after_call = stack.enter_context(reusing_memory(plan.task_bytes))
             try:
                 if plan.workers > 1:
